@@ -243,7 +243,7 @@ class Network:
 
     def decide(self, evidence: Evidence | None = None, **options: Unpack[Options]) -> Strategy:
         """Return the policy with the largest expected utility. A decision that is in the evidence is already taken."""
-        from likeliest.analysis import questions
+        from likeliest.analysis.deciding import questions
 
         with self._ask(evidence, options) as query:
             return questions.decide(query)
@@ -261,7 +261,7 @@ class Network:
 
         It is learned as early as it can be, or just `before` one decision.
         """
-        from likeliest.analysis import questions
+        from likeliest.analysis.deciding import questions
 
         with self._ask(evidence, options) as query:
             return questions.value_of_information(query, variable, cost, before)

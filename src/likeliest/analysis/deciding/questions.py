@@ -1,0 +1,42 @@
+"""The questions about decisions. Each starts from the best policy."""
+
+from collections.abc import Mapping
+
+from likeliest.analysis.deciding.rules import strategy_of
+from likeliest.analysis.deciding.utility_sensitivity import of_utility
+from likeliest.analysis.deciding.value_of_information import by_utility, gain
+from likeliest.analysis.information import cost_of
+from likeliest.errors import QueryError
+from likeliest.infer.choose import check_many_eliminations
+from likeliest.infer.lowering.backward_induction import Solution, solve
+from likeliest.infer.lowering.influence_diagram import InfluenceDiagram
+from likeliest.infer.queries import Query
+from likeliest.infer.settings import Names
+from likeliest.results.next_tests import NextTests
+from likeliest.results.sensitivities import Sensitivity
+from likeliest.results.strategies import Strategy
+
+
+def _solution(query: Query, remedy: str) -> Solution:
+    check_many_eliminations(query.settings)
+    diagram = InfluenceDiagram.of(query.engine.problem("total", (), query.findings), query.settings)
+    if not diagram.decisions and not diagram.weights:
+        raise QueryError(f"The network has no decisions or utilities. {remedy}")
+    return solve(diagram)
+
+
+def decide(query: Query) -> Strategy:
+    return strategy_of(_solution(query, "Add Decision and Utility nodes."))
+
+
+def value_of_information(query: Query, variable: str, cost: float, before: str | None) -> float:
+    solution = _solution(query, "For what a variable would tell about others, use next_tests.")
+    return gain(solution, variable, before) - cost_of(variable, cost, positive=False)
+
+
+def next_tests(query: Query, observable: Names | None, costs: Mapping[str, float] | None) -> NextTests:
+    return by_utility(_solution(query, "Name the variables to learn about."), observable, costs)
+
+
+def sensitivity(query: Query, change: float) -> Sensitivity:
+    return of_utility(_solution(query, "Name a variable and one of its states."), change)
