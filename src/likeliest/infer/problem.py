@@ -13,6 +13,7 @@ import numpy as np
 from likeliest.errors import Error, ImpossibleEvidence
 from likeliest.infer.factor_graph import FactorGraph
 from likeliest.model.arcs import Parents, reachable, with_descendants, with_parents
+from likeliest.model.bins import Interval
 from likeliest.model.findings import Findings
 from likeliest.model.graph import Graph
 from likeliest.results.distributions import Distribution, Mixture, Points
@@ -77,8 +78,11 @@ class Problem:
         model: For the way back to names. Its variables have the same numbers in the graph.
         findings: On the variables of the graph.
         pending: The variables that still have only a placeholder in the graph. Nothing that is solved depends on one.
+            A continuous variable that is not pending is a constant: it has no parents, and its measure has no weight.
         varying: If not empty, the name of a client that will try other findings on the same factors. A pass must then
             give factors that hold whatever the findings on the variables that are not pending, or refuse.
+        limits: The range on which the question is conditioned, for some continuous variables. Unlike a finding, it is
+            no part of the evidence: a total is ln P(e | limits).
         log_scale: What the log of a total lacks.
         log_dropped: A bound on the log total of the assignments that were too unlikely to keep. It lacks `log_scale`.
         conditionals: For each target that is a number.
@@ -92,6 +96,7 @@ class Problem:
     findings: Findings
     pending: frozenset[int]
     varying: str = ""
+    limits: Mapping[int, Interval] = field(default_factory=dict)
     log_scale: float = 0.0
     log_dropped: float = -math.inf
     conditionals: Mapping[int, Conditional] = field(default_factory=dict)
@@ -108,9 +113,9 @@ class Problem:
         return with_parents(self.graph.parents, {v: self.model.parents[v] for v in self.pending})
 
     def needed(self, targets: Iterable[int] | None = None) -> set[int]:
-        """Prune: return the targets, the findings, the nodes with bounds, and their ancestors."""
+        """Prune: return the targets, the findings, the variables with limits, and their ancestors."""
         asked = self.targets if targets is None else targets
-        return reachable(self.parents_of, [*asked, *self.findings.given, *self.model.bounded])
+        return reachable(self.parents_of, [*asked, *self.findings.given, *self.limits])
 
     def unlowered(self) -> set[int]:
         """Return the variables about which the graph says nothing: those that are pending, and all below them."""

@@ -7,6 +7,7 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from likeliest.errors import ModelError
+from likeliest.model.bins import Interval
 from likeliest.model.graph import Graph
 from likeliest.model.kinds.nodes import Node, check_table_parents
 from likeliest.model.rows import normalize_rows, row_name
@@ -35,12 +36,24 @@ class BayesianModel(Graph):
         self.nodes = tuple(
             node if node._lowering else node._with(_table=table) for node, table in zip(nodes, self.tables, strict=True)
         )
-        self.bounded = tuple(v for v in sorted(self.untabled) if nodes[v].bounds)
+        if self.untabled:
+            self._gather_limits()
         for kind in dict.fromkeys(type(nodes[v]) for v in sorted(self.untabled)):
             kind._check_network(self)
 
     def __reduce__(self) -> tuple[object, ...]:
         return BayesianModel, (self.nodes,)
+
+    def _gather_limits(self) -> None:
+        nodes, local = self.nodes, dict[int, dict[int, Interval]]()
+        self.bounded = tuple(v for v in sorted(self.untabled) if nodes[v].bounds and not nodes[v]._local_bounds)
+        for v, node in enumerate(nodes):
+            if node.bounds and node._local_bounds:
+                local[v] = {v: node.bounds}
+            for u in self.parents[v] if node.kind == "chance" else ():
+                if (bins := nodes[u].bins) and bins.renormalised and bins.extent != Interval(-math.inf, math.inf):
+                    local.setdefault(v, {})[u] = bins.extent
+        self.local_limits = local
 
     def _gather_tables(self) -> None:
         nodes, tables = self.nodes, []

@@ -3,7 +3,7 @@
 import bisect
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 from likeliest.errors import ModelError
@@ -16,10 +16,18 @@ class Bins:
 
     A bin holds its lower edge, and the highest its upper edge too. A bin of no width takes its number from both
     neighbours. Where a file does not say which bin holds an edge, `holds_lower_edge` is False and both fit.
+
+    The bins of a continuous variable leave out what lies beyond the outer edges. If they are `renormalised`, as in
+    GeNIe, they still sum to 1, and a child with a table is conditioned on the number lying within the edges.
     """
 
     edges: tuple[float, ...]
     holds_lower_edge: bool = True
+    renormalised: bool = field(default=False, repr=False)
+
+    @property
+    def extent(self) -> "Interval":
+        return Interval(min(self.edges[0], self.edges[-1]), max(self.edges[0], self.edges[-1]))
 
     def holding(self, number: float) -> list[int]:
         """Return the positions of the bins that a number may be in."""
@@ -52,6 +60,10 @@ class Interval:
     low: float
     high: float
 
+    def within(self, other: "Interval") -> "Interval":
+        """Return the numbers in both. If there are none, its ends are the wrong way round."""
+        return Interval(max(self.low, other.low), min(self.high, other.high))
+
 
 def short(number: float) -> str:
     """Every digit that counts, and no more."""
@@ -72,4 +84,4 @@ def bins_of(given: Bins | Iterable[float], n_states: int, owner: str) -> Bins:
     edges = numbers_in(given.edges if isinstance(given, Bins) else given, n_states + 1, "bin edges", owner)
     if sorted(edges) not in (list(edges), list(edges[::-1])):
         raise ModelError(f"The bin edges of {quote(owner)} must all rise or all fall: {quote(edges)}.", owner)
-    return Bins(edges, given.holds_lower_edge if isinstance(given, Bins) else True)
+    return replace(given, edges=edges) if isinstance(given, Bins) else Bins(edges)

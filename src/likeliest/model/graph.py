@@ -1,12 +1,13 @@
 """What every kind of network has: variables by name and by number, and arcs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import accumulate
 from numbers import Integral
 
 from likeliest.errors import ModelError, UnknownName
-from likeliest.model.arcs import topological_order
+from likeliest.model.arcs import topological_order, with_ancestors
+from likeliest.model.bins import Interval
 from likeliest.model.kinds.nodes import Node
 from likeliest.model.variables import same_text
 from likeliest.support.arrays import Floats
@@ -26,6 +27,8 @@ class Graph:
     slices = 0
     untabled: frozenset[int] = frozenset()  # the nodes whose factor is only a placeholder
     bounded: tuple[int, ...] = ()  # the nodes on whose bounds the whole network is conditioned
+    # For some nodes, the ranges on which that node and its descendants alone are conditioned, as in GeNIe.
+    local_limits: Mapping[int, Mapping[int, Interval]] = {}
     scopes: list[tuple[int, ...]]
     tables: list[Floats]
     values: Floats
@@ -67,6 +70,16 @@ class Graph:
         return [
             ((node,), slice(at, at + len(node.states))) for node, at in zip(self.nodes, self.state_start, strict=False)
         ]
+
+    def limits_on(self, variables: Iterable[int], measures: Mapping[int, object]) -> dict[int, Interval]:
+        """Return the ranges on which a question is conditioned, given its targets and the variables with findings."""
+        limits = {v: bounds for v in self.bounded if (bounds := self.nodes[v].bounds)}
+        for v in sorted(with_ancestors(self.parents, variables)) if self.local_limits else ():
+            for u, span in self.local_limits.get(v, {}).items():
+                # A table has a row for any number that is accepted as a finding.
+                if u == v or not isinstance(measures.get(u), float):
+                    limits[u] = span.within(limits.get(u, span))
+        return limits
 
     def number(self, name: object) -> int:
         if isinstance(name, Integral) and not isinstance(name, bool) and str(name) in self.numbers:

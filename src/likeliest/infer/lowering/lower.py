@@ -44,7 +44,8 @@ class Engine:
         graph = self.graph
         if findings.state_start is not graph.state_start:
             findings = findings.copy(graph.state_start)
-        return Problem(self.model, graph, goal, targets, findings, self.pending, varying)
+        limits = self.model.limits_on([*targets, *findings.given], findings.measures) if self.pending else {}
+        return Problem(self.model, graph, goal, targets, findings, self.pending, varying, limits)
 
 
 def _pass(module: str) -> Callable[[Problem, Settings], Problem]:
@@ -65,7 +66,7 @@ def lower(
         return problem
     # The pass for decisions checks the order that the user gives them, whether or not the question needs it.
     named = [*targets, *sequence_in(engine.model, settings)]
-    if engine.unlowered.isdisjoint([*named, *findings.given, *engine.model.bounded]):
+    if engine.unlowered.isdisjoint([*named, *findings.given, *problem.limits]):
         return problem
     for kind, module in QUESTION_PASSES.items():
         if _has(engine.model, problem.pending.intersection(problem.needed(named)), kind):
@@ -102,7 +103,7 @@ def lower_marginals(engine: Engine, targets: Sequence[int], findings: Findings, 
 def _fewer_targets(problem: Problem) -> list[int]:
     """Return some targets that may have an exact answer without the others, or none if no target has one."""
     below = with_descendants(problem.all_parents(), problem.obstacles)
-    if not below.isdisjoint([*problem.findings.given, *problem.model.bounded]):
+    if not below.isdisjoint([*problem.findings.given, *problem.limits]):
         return []
     targets = set(problem.targets)
     if targets <= below and len(targets) > 1 and any(isinstance(own, TooLarge) for own in problem.obstacles.values()):

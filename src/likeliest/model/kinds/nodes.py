@@ -51,6 +51,7 @@ class Node(Variable):
     position: tuple[float, ...] | None = field(repr=False)
     saved_finding: str | None = field(repr=False)
     bounds: Interval | None = field(default=None, repr=False)
+    _local_bounds = False  # whether, as in GeNIe, they bear only on the node and its descendants
 
     def __init__(
         self,

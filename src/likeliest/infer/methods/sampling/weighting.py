@@ -62,7 +62,7 @@ class Weighting:
     def check_findings(self) -> None:
         """Refuse a number by which no draw can be weighed."""
         for v, measure in self.findings.measures.items():
-            if not isinstance(measure, Interval):
+            if not isinstance(measure, Interval) and v in self.problem.pending:
                 self._check_number(v, measure)
 
     def _check_number(self, v: int, number: float) -> None:
@@ -92,6 +92,9 @@ class Weighting:
             if v in drawn:
                 continue
             continuous = v in self.numeric
+            if continuous and v not in self.problem.pending:
+                drawn[v] = np.full(count, self.findings.measures[v])
+                continue
             drawn[v] = np.zeros(count, float if continuous else np.int64)
             if not len(alive):
                 continue
@@ -115,8 +118,8 @@ class Weighting:
             values, logs = node._draw_within(given, measure, rng)
         else:
             values, logs = np.full(given.count, measure), node._log_density(given, measure, rng)
-        if node.bounds:
-            logs = log_indicator(within(values, node.bounds) | np.isnan(values)) + (0.0 if logs is None else logs)
+        if limit := self.problem.limits.get(v):
+            logs = log_indicator(within(values, limit) | np.isnan(values)) + (0.0 if logs is None else logs)
         broken = ~np.isfinite(values) if logs is None else np.isnan(logs) | (~np.isfinite(values) & (logs > -math.inf))
         if broken.any():
             raise self._invalid(v, given.only(np.flatnonzero(broken)[:1]))
