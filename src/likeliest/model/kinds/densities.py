@@ -1,0 +1,241 @@
+"""The distribution of one number in each of many draws of its parents.
+
+Every array has the draws on its last axis, and broadcasts. Invalid parameters give NaN. A place in a distribution is
+told by its normal score, Φ⁻¹(cdf), which keeps its digits in both tails.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import log_ndtr, ndtr, ndtri, ndtri_exp
+
+from likeliest.model.kinds.continuous import _counts
+from likeliest.support.arrays import Floats, Ints
+
+# SciPy finds the quantiles of a count through 1 − p, which has no digits left past this score.
+_FARTHEST_COUNT = 6.5
+
+
+class Law:
+    countable = False  # whether it has probabilities, and not a density
+
+    def log_density(self, x: Any) -> Floats:
+        raise NotImplementedError
+
+    def score(self, x: Any) -> Floats:
+        raise NotImplementedError
+
+    def quantile(self, score: Any) -> Floats:
+        raise NotImplementedError
+
+    def support(self) -> tuple[Any, Any]:
+        raise NotImplementedError
+
+    @np.errstate(all="ignore")
+    def scores(self, low: float, high: float) -> tuple[Any, Any]:
+        """Return the scores between which the numbers from `low` to `high` lie."""
+        if self.countable:
+            low -= 1e-12 * max(abs(low), 1.0)
+        return low if low == -math.inf else self.score(low), high if high == math.inf else self.score(high)
+
+    def log_between(self, low: float, high: float) -> Floats:
+        """Return ln P(low ≤ X ≤ high)."""
+        return log_normal_between(*self.scores(low, high))
+
+
+@np.errstate(all="ignore")
+def log_normal_between(low: Any, high: Any) -> Floats:
+    """Only the lower tail keeps its digits, so an interval in the upper one is mirrored."""
+    upper = low > -high
+    top, bottom = log_ndtr(np.where(upper, -low, high)), log_ndtr(np.where(upper, -high, low))
+    logs: Floats = np.where(top == -math.inf, top, top + np.log(-np.expm1(np.minimum(bottom - top, 0.0))))
+    return logs
+
+
+class _StandardNormal(Law):
+    def log_density(self, x: Any) -> Floats:
+        return np.asarray(-0.5 * np.square(x) - 0.5 * math.log(math.tau))
+
+    def score(self, x: Any) -> Floats:
+        return np.asarray(x)
+
+    def quantile(self, score: Any) -> Floats:
+        return np.asarray(score)
+
+    def support(self) -> tuple[Any, Any]:
+        return -math.inf, math.inf
+
+
+STANDARD_NORMAL = _StandardNormal()
+
+
+@dataclass(frozen=True)
+class Affine(Law):
+    """shift + scale × another. Where the scale is 0 it is one number, and its density is given as infinite."""
+
+    inner: Law
+    shift: Any
+    scale: Any
+
+    @np.errstate(all="ignore")
+    def log_density(self, x: Any) -> Floats:
+        logs = self.inner.log_density((x - self.shift) / self.scale) - np.log(np.abs(self.scale))
+        return logs if np.all(self.scale) else np.where(self.scale == 0, math.inf, logs)
+
+    @np.errstate(all="ignore")
+    def score(self, x: Any) -> Floats:
+        scores = np.sign(self.scale) * self.inner.score((x - self.shift) / self.scale)
+        step = np.where(x >= self.shift, math.inf, -math.inf)
+        return scores if np.all(self.scale) else np.where(self.scale == 0, step, scores)
+
+    def quantile(self, score: Any) -> Floats:
+        mirrored = np.less(self.scale, 0)
+        inner = self.inner.quantile(np.where(mirrored, -score, score) if mirrored.any() else score)
+        return np.asarray(self.shift + self.scale * inner)
+
+    def support(self) -> tuple[Any, Any]:
+        ends = [self.shift + np.where(self.scale == 0, 0.0, self.scale * end) for end in self.inner.support()]
+        return np.minimum(*ends), np.maximum(*ends)
+
+
+@dataclass(frozen=True)
+class Exponentiated(Law):
+    inner: Law
+
+    @np.errstate(all="ignore")
+    def log_density(self, x: Any) -> Floats:
+        logs = np.log(np.where(x <= 0, 1.0, x))
+        return np.asarray(self.inner.log_density(logs) - np.where(x <= 0, math.inf, logs))
+
+    @np.errstate(all="ignore")
+    def score(self, x: Any) -> Floats:
+        return self.inner.score(np.log(np.maximum(x, 0.0)))
+
+    def quantile(self, score: Any) -> Floats:
+        return np.exp(self.inner.quantile(score))
+
+    def support(self) -> tuple[Any, Any]:
+        low, high = self.inner.support()
+        return np.exp(low), np.exp(high)
+
+
+class Piecewise(Law):
+    """A law for each of some sets of draws. The other draws get NaN."""
+
+    def __init__(self, pieces: Sequence[tuple[Ints, Law]], count: int) -> None:
+        self.pieces, self.count, self.countable = pieces, count, any(law.countable for _, law in pieces)
+
+    def _each(self, call: str, x: Any) -> Floats:
+        shape = np.shape(x)
+        results = np.full((*shape[:-1], self.count), math.nan)
+        for draws, law in self.pieces:
+            results[..., draws] = getattr(law, call)(x[..., draws] if shape[-1:] == (self.count,) else x)
+        return results
+
+    def log_density(self, x: Any) -> Floats:
+        return self._each("log_density", x)
+
+    def score(self, x: Any) -> Floats:
+        return self._each("score", x)
+
+    def quantile(self, score: Any) -> Floats:
+        return self._each("quantile", score)
+
+    def support(self) -> tuple[Any, Any]:
+        low, high = np.full((2, self.count), math.nan)
+        for draws, law in self.pieces:
+            low[draws], high[draws] = law.support()
+        return low, high
+
+
+class _Scipy(Law):
+    """A distribution of scipy.stats, of its older kind or its newer one. `shapes` follow the argument of each call."""
+
+    def __init__(self, family: Any, shapes: Sequence[Any] = ()) -> None:
+        self.family, self.shapes, self.countable = family, shapes, _counts(family)
+        self.newer = not hasattr(family, "rvs")
+
+    def _call(self, older: str, newer: str, x: Any, where: Any = None) -> Floats:
+        """With `where`, the result has only those entries, and no others are worked out if that can be helped."""
+        call = getattr(self.family, newer if self.newer else older)
+        if where is None:
+            return np.asarray(call(x, *self.shapes), float)
+        if not self.shapes:
+            return np.asarray(np.broadcast_to(call(x), where.shape)[where], float)
+        return np.asarray(call(*(np.broadcast_to(own, where.shape)[where] for own in (x, *self.shapes))), float)
+
+    @np.errstate(all="ignore")
+    def log_density(self, x: Any) -> Floats:
+        name = "logpmf" if self.countable else "logpdf"
+        return self._call(name, name, x)
+
+    @np.errstate(all="ignore")
+    def score(self, x: Any) -> Floats:
+        if self.countable and self.newer:
+            x = np.floor(x)  # the newer kind interpolates between whole numbers
+        scores = np.array(ndtri(self._call("cdf", "cdf", x)))
+        if (upper := scores > 3).any():
+            scores[upper] = -ndtri(self._call("sf", "ccdf", x, upper))
+        if np.isinf(scores).any():
+            low, high = self.support()
+            for sign, names in ((-1, ("logcdf", "logcdf")), (1, ("logsf", "logccdf"))):
+                if (lost := (scores == sign * math.inf) & (low < x) & (x < high)).any():
+                    scores[lost] = -sign * ndtri_exp(self._call(*names, x, lost))
+        return scores
+
+    @np.errstate(all="ignore")
+    def quantile(self, score: Any) -> Floats:
+        values = np.array(self._call("ppf", "icdf", ndtr(np.minimum(score, 3))))
+        score = np.broadcast_to(score, values.shape)
+        if (upper := score > 3).any():
+            nearer = np.minimum(score, _FARTHEST_COUNT) if self.countable else score
+            values[upper] = self._call("isf", "iccdf", ndtr(-nearer), upper)
+        if self.countable and (far := score > _FARTHEST_COUNT).any():
+            values[far] = self._far_count(values, ndtr(-score[far]), far)
+        return np.where(np.isfinite(values) & (np.abs(score) < 37.5), values, math.nan)
+
+    def _far_count(self, values: Floats, tail: Floats, far: Any) -> Floats:
+        """Return the least counts with no more than `tail` above them, by doubling a step and then halving it."""
+
+        def short(counts: Floats) -> Any:
+            values[far] = counts
+            return self._call("sf", "ccdf", values, far) > tail
+
+        low, step = values[far] - 1, np.ones(len(tail))
+        while (more := short(low + step) & (step < 2.0**52)).any():
+            step[more] *= 2
+        while (step > 1).any():
+            step = np.maximum(step / 2, 1)
+            low += step * short(low + step)
+        return np.asarray(low + 1)
+
+    def support(self) -> tuple[Any, Any]:
+        low, high = self.family.support(*self.shapes)
+        return low, high
+
+
+def normal(mean: Any, std: Any) -> Law:
+    return Affine(STANDARD_NORMAL, mean, np.where(np.less(std, 0), math.nan, std))
+
+
+def of_family(family: Any, *arguments: Any, **keywords: Any) -> Law:
+    """Take the place and the scale out of a SciPy family, since its shapes are often the same in all draws."""
+    names = [*(family.shapes or "").replace(",", " ").split(), "loc", "scale"]
+    given = {"loc": 0.0, "scale": 1.0} | dict(zip(names, arguments, strict=False)) | keywords
+    *shapes, shift, scale = (np.asarray(given[name], float) for name in names)
+    if _counts(family):
+        return _Scipy(family, [*shapes, shift])
+    shapes = [own.flat[0] if own.size and (own == own.flat[0]).all() else own for own in shapes]
+    inner: Law = _Scipy(family, shapes)
+    if family.name in ("norm", "lognorm") and type(family).__module__.startswith("scipy."):
+        inner = Exponentiated(normal(0.0, shapes[0])) if shapes else STANDARD_NORMAL
+    return Affine(inner, shift, np.where(scale < 0, math.nan, scale))
+
+
+def of_distribution(distribution: Any) -> Law:
+    if hasattr(distribution, "kwds"):
+        return of_family(distribution.dist, *distribution.args, **distribution.kwds)
+    return _Scipy(distribution)

@@ -1,0 +1,68 @@
+"""The distribution of a node given its parents, held to SciPy's and to the node's own draws."""
+
+import math
+
+import numpy as np
+import pytest
+from networks import binary
+from pytest import approx
+from scipy import stats
+
+import likeliest as lk
+from likeliest.model.kinds.laws import has_law, law_of, taken_apart
+from likeliest.model.kinds.linear import Given
+
+
+def bound(node):
+    net = lk.Network([binary("d", [0.5]), lk.Gaussian("x", 2, 0.1), node])
+    parents = [net[name] for name in node.parents]
+    values = [np.array([1.5, 3.0]) if parent.continuous else np.array([0, 1]) for parent in parents]
+    return net[node.name], Given(parents, values, 2)
+
+
+X = np.array([1.5, 3.0])
+
+
+@pytest.mark.parametrize(
+    ("node", "twin"),
+    [
+        (lk.Gaussian("y", [0, 1], [1, 2], ["d"], weights={"x": 1}), stats.norm(np.add(X, [0, 1]), [1, 2])),
+        (lk.Equation("y", "x + 2 * Lognormal(0, 0.5)"), stats.lognorm(0.5, X, 2)),
+        (lk.Equation("y", "Exp(Normal(0, x))"), stats.lognorm(X)),
+        (lk.Equation("y", "4 - x * Beta(2, 3)"), stats.beta(3, 2, 4 - X, X)),
+        (lk.Equation("y", 'If(d = "yes", Uniform(0, 3), Uniform(1, x))'), stats.uniform([0, 1], [3, 2])),
+        (lk.Equation("y", "Poisson(x)"), stats.poisson(X)),
+        (lk.Continuous("y", lambda d, x: stats.t(3 + (d == "no"), scale=x), ["d", "x"]), stats.t([3, 4], 0, X)),
+        (lk.Continuous("y", stats.gamma(a=0.5, scale=2)), stats.gamma([0.5, 0.5], 0, 2)),
+    ],
+    ids=range(8),
+)
+def test_densities_intervals_and_quantiles(node, twin):
+    node, given = bound(node)
+    law, scores = law_of(node, given), np.array([[-4.0], [0.3], [5.0]])
+    assert has_law(node, given.parents)
+    assert law.quantile(scores) == approx(twin.ppf(stats.norm.cdf(scores)), rel=1e-6)
+    assert np.exp(law.log_between(1.9, 2.9)) == approx(twin.cdf(2.9) - twin.cdf(1.9))
+    assert np.exp(law.log_density(2.0)) == approx(twin.pmf(2) if law.countable else twin.pdf(2.0))
+
+
+def test_far_tails_keep_their_digits():
+    normal, count = (law_of(*bound(lk.Continuous("y", own))) for own in (stats.norm(), stats.poisson(2)))
+    assert normal.log_between(60, math.inf) == approx([stats.norm.logsf(60)] * 2)
+    assert count.log_between(30, 30) == approx([stats.poisson(2).logpmf(30)] * 2)
+    far = count.quantile(12.0)[0]
+    assert stats.poisson(2).sf(far) <= stats.norm.sf(12) < stats.poisson(2).sf(far - 1)
+
+
+@pytest.mark.parametrize(
+    ("text", "hidden"),
+    [
+        ("x + 1", 0),
+        ("Max(Normal(0, x), 0)", 1),
+        ("Uniform(0, 1) + Uniform(0, x)", 1),
+        ("Bernoulli(0.5) * Beta(1, x)", 2),
+    ],
+)
+def test_other_distributions_get_nodes_of_their_own(text, hidden):
+    node, given = bound(lk.Equation("y", text))
+    assert not has_law(node, given.parents) and len(taken_apart(node, given.parents)) == hidden + 1
