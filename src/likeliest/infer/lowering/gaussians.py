@@ -2,7 +2,7 @@
 
 The findings on a group of Gaussian variables have a likelihood for each state of the group's discrete parents, and
 each Gaussian target is a normal for each such state. Where Lauritzen matches moments, the whole mixture is kept.
-Anything else that is continuous stays, and is left to a sampler.
+A group with anything else in it stays pending, and is left to an estimate.
 """
 
 import math
@@ -10,14 +10,14 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from likeliest.errors import Error, EvidenceError, ModelError, QueryError, TooLarge
 from likeliest.infer.factor_graph import Family
 from likeliest.infer.lowering.gaussian_groups import Conditioned, Group, Imprecise, groups_of
-from likeliest.infer.lowering.likelihoods import LOG_RANGE, LogLikelihoods, with_likelihoods
+from likeliest.infer.lowering.likelihoods import LOG_RANGE, LogLikelihoods, with_likelihoods, within_reach
 from likeliest.infer.problem import Conditional, ContinuousPart, Problem
 from likeliest.infer.settings import Settings
 from likeliest.infer.table_rows import log_rows
@@ -59,16 +59,21 @@ def _fold(problem: Problem, settings: Settings, part: ContinuousPart) -> Problem
             f"{problem.varying} is not supported with continuous variables, and this question needs "
             f"{quote(problem.graph.names[v])}. Give it states and a table, or leave out what lies below it."
         )
-    try:
-        if not (obstacles := dict(folding.not_gaussian()) or dict(folding.too_large())):
-            return folding.folded(part)
-    except Imprecise as error:
-        obstacles = {error.variable: TooLarge(str(error))}
-    return replace(problem, continuous=part._replace(obstacles=obstacles))
+    return folding.folded(part)
 
 
 def _inexact(reason: str) -> QueryError:
     return QueryError(f"This query has no exact answer, since {reason}.")
+
+
+class _Piece(NamedTuple):
+    """What stands for some variables once they are folded."""
+
+    variables: Sequence[int]
+    scope: tuple[int, ...]
+    logs: Floats  # of a likelihood over the scope
+    conditionals: dict[int, Conditional]
+    families: dict[int, Family]
 
 
 class _Folding:
@@ -76,7 +81,8 @@ class _Folding:
         self.problem, self.settings, self.model, self.findings = problem, settings, problem.model, problem.findings
         self.targets = set(problem.targets)
         needed, nodes = problem.needed(self.targets), problem.graph.nodes
-        self.continuous = [v for v in self.model.topological if v in needed and nodes[v].continuous]
+        pending = needed & problem.pending
+        self.continuous = [v for v in self.model.topological if v in pending and nodes[v].continuous]
         self.responding = sorted(
             v
             for v in needed
@@ -89,7 +95,7 @@ class _Folding:
 
     def first_that_varies(self) -> int | None:
         """Return a variable whose factor would depend on the findings, or that has none."""
-        return next(iter([*self.findings.measures, *self.model.bounded, *self.responding]), None)
+        return next(iter([*self.findings.measures, *self.problem.limits, *self.responding]), None)
 
     def _unobserved(self, variables: set[int]) -> tuple[int, ...]:
         return tuple(sorted(u for u in variables if self.findings.codes[u] < 0 or self.problem.varying))
@@ -98,7 +104,7 @@ class _Folding:
         nodes = self.problem.graph.nodes
         for v in self.continuous:
             node, name = nodes[v], quote(nodes[v].name)
-            if node.bounds:
+            if v in self.problem.limits:
                 yield v, _inexact(f"{name} has bounds")
             elif v in self.findings.measures and v not in self.observed:
                 yield v, _inexact(f"the finding on {name} is an interval")
@@ -110,11 +116,6 @@ class _Folding:
                     v,
                     _inexact(f"{quote(nodes[v].name)} is discrete and has a continuous parent that is not observed"),
                 )
-
-    def too_large(self) -> Iterator[tuple[int, Error]]:
-        for group in self.groups:
-            if error := self._refusal(group, group.members):
-                yield self._first_too_many(group), error
 
     def _first_too_many(self, group: Group) -> int:
         """Return the member with which a group passes a limit. The findings' ancestors count first."""
@@ -140,7 +141,7 @@ class _Folding:
             self.settings.memory,
         )
 
-    def _family(self, v: int, likelihoods: LogLikelihoods) -> Family:
+    def _response(self, v: int) -> _Piece:
         """Return the table of a discrete variable at the numbers that are observed of its continuous parents."""
         problem, nodes, parents = self.problem, self.problem.graph.nodes, self.problem.parents_of(v)
         numbers = [self.observed[u] for u in parents if nodes[u].continuous]
@@ -151,30 +152,63 @@ class _Folding:
                 f"{quote(nodes[v].name)} is NaN at the numbers that are observed. Check them.", nodes[v].name
             )
         if not ((logs < -LOG_RANGE) & (logs > -math.inf)).any():
-            return discrete, np.exp(logs)
+            return _Piece([v], (), np.zeros(1), {}, {v: (discrete, np.exp(logs))})
         # A table would lose these entries, so they go in as a likelihood, beside a table that is uniform.
-        n, scope = logs.shape[1], (*discrete, v)
+        n = logs.shape[1]
         allowed = np.where(self.findings.likelihood(v) > 0, logs + math.log(n), -math.inf)
-        likelihoods[scope] = likelihoods.get(scope, 0.0) + allowed.ravel()
-        return discrete, np.full(logs.shape, 1 / n)
+        return _Piece([v], (*discrete, v), allowed.ravel(), {}, {v: (discrete, np.full(logs.shape, 1 / n))})
+
+    def _pieces(self, obstacles: dict[int, Error]) -> Iterator[_Piece]:
+        """Fold all that no obstacle touches, and add the obstacles that come to light."""
+        yield from (self._response(v) for v in self.responding if v not in obstacles)
+        parents = {u for v in obstacles for u in self.problem.parents_of(v) if u not in self.observed}
+        blocked = {*obstacles, *parents}
+        for group, scope in zip(self.groups, self.scopes, strict=True):
+            if not blocked.isdisjoint(group.members):
+                continue
+            if error := self._refusal(group, group.members):
+                obstacles[self._first_too_many(group)] = error
+                continue
+            try:
+                conditionals = dict[int, Conditional]()
+                yield _Piece(group.members, scope, self._solve(group, scope, conditionals), conditionals, {})
+            except Imprecise as error:
+                obstacles[error.variable] = TooLarge(str(error))
 
     def folded(self, part: ContinuousPart) -> Problem:
-        problem, likelihoods = self.problem, LogLikelihoods()
-        families = {v: self._family(v, likelihoods) for v in self.responding}
+        problem, obstacles, likelihoods = self.problem, dict(self.not_gaussian()), LogLikelihoods()
+        families, done = dict[int, Family](), set[int]()
         conditionals = {
             v: Conditional((), np.array([x]), np.zeros(1)) for v, x in self.observed.items() if v in self.targets
         }
-        for group, scope in zip(self.groups, self.scopes, strict=True):
-            likelihoods[scope] = likelihoods.get(scope, 0.0) + self._solve(group, scope, conditionals)
+        for piece in list(self._pieces(obstacles)):
+            logs = likelihoods.get(piece.scope, 0.0) + piece.logs
+            # Only the whole total can show that an entry which is out of reach does not count.
+            if not obstacles or within_reach(logs):
+                likelihoods[piece.scope] = logs
+                done.update(piece.variables)
+                families |= piece.families
+                conditionals |= piece.conditionals
+        left = [v for v in (*self.continuous, *self.responding) if v not in done]
+        if left:
+            families |= {v: self._placeholder(v, own.scope) for v, own in conditionals.items() if own.scope}
+        wanted = {*left, *(u for v in left for u in problem.parents_of(v))}
         discrete = replace(
             problem,
             graph=problem.graph.changed(families),
-            findings=self.findings.only(v for v in self.findings.given if v not in self.observed),
-            pending=problem.pending.difference(families),
+            findings=self.findings.only(
+                v for v in self.findings.given if v in wanted or v not in self.findings.measures
+            ),
+            pending=problem.pending - done,
             conditionals={**problem.conditionals, **conditionals},
-            continuous=part._replace(folded=True, draw=self._draw),
+            continuous=part._replace(obstacles=obstacles) if left else part._replace(folded=True, draw=self._draw),
         )
         return with_likelihoods(discrete, likelihoods, self.settings)
+
+    def _placeholder(self, v: int, scope: Sequence[int]) -> Family:
+        """Return a family for a folded target, by which pruning keeps the variables that it is mixed over."""
+        graph = self.problem.graph
+        return scope, np.broadcast_to(1 / graph.cardinality[v], (graph.cells(scope), graph.cardinality[v]))
 
     def _condition(self, group: Group, scope: Sequence[int], cells: Ints, kept: Sequence[int]) -> Conditioned:
         """Solve a group for some cells of the table over its scope."""

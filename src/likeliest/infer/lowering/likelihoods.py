@@ -33,22 +33,27 @@ LogLikelihoods = dict[tuple[int, ...], Floats]
 
 def with_likelihoods(problem: Problem, likelihoods: LogLikelihoods, settings: Settings) -> Problem:
     """An entry too small even for the most factors is dropped only if the total shows that it cannot count."""
-    if all(_span(logs) <= _reach(logs) for logs in likelihoods.values()):
+    if all(map(within_reach, likelihoods.values())):
         return _with_factors(problem, likelihoods)
     with sums_on(problem.graph, settings) as sums:
         without = sums.log_evidence(problem.findings)
         likelihoods = {
-            scope: _with_possible_peak(sums, problem.findings, scope, logs) if _span(logs) > _reach(logs) else logs
+            scope: logs if within_reach(logs) else _with_possible_peak(sums, problem.findings, scope, logs)
             for scope, logs in likelihoods.items()
         }
     joined = _with_factors(problem, likelihoods)
-    reach = min((_reach(logs) for logs in likelihoods.values() if _span(logs) > _reach(logs)), default=math.inf)
+    reach = min((_reach(logs) for logs in likelihoods.values() if not within_reach(logs)), default=math.inf)
     with sums_on(joined.graph, settings) as sums:
         if sums.log_evidence(joined.findings) < without - reach + NEGLIGIBLE:
             raise QueryError(
                 "The continuous findings contradict the others by thousands of stds. Check their values and units."
             )
     return replace(joined, log_dropped=without - reach)
+
+
+def within_reach(logs: Floats) -> bool:
+    """Whether factors can hold every entry of a likelihood."""
+    return _span(logs) <= _reach(logs)
 
 
 def _peak(logs: Floats) -> float:
