@@ -274,7 +274,8 @@ def test_bad_equations(text, message):
 
 def test_bounds_condition_the_whole_network(tmp_path):
     net = lk.Network([binary("d", [0.5]), lk.Equation("x", 'Normal(d = "yes" ? 0 : 9, 1)', bounds=(0, math.inf))])
-    net.save(tmp_path / "n.xdsl")
+    with pytest.warns(lk.LossWarning, match="ancestors"):
+        net.save(tmp_path / "n.xdsl")
     for twin in (net, lk.load(tmp_path / "n.xdsl")):
         assert twin.query("d", rng=0)["yes"] == approx(1 / 3, abs=0.01)
         assert twin.log_evidence({"d": "yes"}, rng=0) == approx(math.log(1 / 3), abs=0.03)
@@ -431,7 +432,7 @@ def test_a_rare_cause_is_found_beside_continuous_variables():
     )
     evidence = {sensor.name: "yes" for sensor in sensors}
     guess = net.marginals(evidence, rng=0)
-    assert guess["F"]["yes"] == approx(0.9897, abs=0.001) and guess.sampling.method == "importance_sampling"
+    assert guess["F"]["yes"] == approx(0.9897, abs=0.001) and guess.estimated == ("Age",)
     assert net.query("F", {"X": (6.5, 7.5)}, rng=0)["yes"] == approx(0.9999, abs=1e-4)
     with pytest.raises(lk.TooFewSamples):
         net.query("F", evidence, **WEIGHTING)
@@ -464,7 +465,7 @@ def test_counts_and_values_that_are_not_whole():
 
 
 def test_far_tails():
-    bins = lk.Network([lk.Gaussian("X", 0, 1, bins=[-10, -9, 9, 10])]).query("X").table
+    bins = lk.Network([lk.Gaussian("X", 0, 1, bins=[-math.inf, -9, 9, math.inf])]).query("X").table
     assert bins[0] == approx(stats.norm.cdf(-9), rel=1e-9, abs=0) == bins[2]
     assert lk.example("harvest").query("Subsidy", {"Cost": 45, "Buys": "false"}).exact
     with pytest.raises(lk.EvidenceError, match="missing value"):

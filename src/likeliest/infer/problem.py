@@ -87,6 +87,7 @@ class Problem:
         log_dropped: A bound on the log total of the assignments that were too unlikely to keep. It lacks `log_scale`.
         conditionals: For each target that is a number.
         continuous: None where the question needs no continuous variable.
+        apart: The parts that were cut off, since they bear on no target. Their findings must still be possible.
     """
 
     model: Graph
@@ -101,6 +102,7 @@ class Problem:
     log_dropped: float = -math.inf
     conditionals: Mapping[int, Conditional] = field(default_factory=dict)
     continuous: ContinuousPart | None = None
+    apart: Sequence[Problem] = ()
 
     @property
     def obstacles(self) -> Mapping[int, Error]:

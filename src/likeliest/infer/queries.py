@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from operator import methodcaller
 from typing import TYPE_CHECKING, Any, Self, TypeVar
@@ -12,26 +12,27 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 from likeliest.errors import ImpossibleEvidence, QueryError, TooFewSamples, TooLarge
 from likeliest.infer.choose import eliminating, solve
 from likeliest.infer.conflicts import impossible_evidence
-from likeliest.infer.lowering.lower import Engine, lower, lower_marginals
+from likeliest.infer.lowering.lower import Engine, by_limits, lower, lower_marginals, lower_totals
 from likeliest.infer.methods.method import Found, Method
-from likeliest.infer.problem import Goal, Problem, ZeroTotal
+from likeliest.infer.problem import Goal, Problem, ZeroTotal, possible_total
 from likeliest.infer.settings import Names, Settings
 from likeliest.infer.targets import answers_wanted, discrete_only, explained, named_targets, targets_in
 from likeliest.kernel.compiled import Task
-from likeliest.model.bins import Interval
 from likeliest.model.findings import Findings
 from likeliest.results.assignments import BestAssignment, Ranking
 from likeliest.results.marginals import MarginalArrays, Marginals
 from likeliest.results.plans import Plan
 from likeliest.results.posteriors import Posterior
 from likeliest.results.provenance import LogEvidence
-from likeliest.support.wording import choices, quote
+from likeliest.support.reporting import within
+from likeliest.support.wording import choices, listing, quote
 
 if TYPE_CHECKING:
     from likeliest.infer.methods.sampling.draws import DrawStream
 
 _Answer = TypeVar("_Answer")
-_MARGINALS = methodcaller("marginals")
+_MARGINALS, _TOTAL, _POSSIBLE = map(methodcaller, ("marginals", "total", "possible"))
+SEED_STEP = 0x1E3779B97F4A7C15
 PLANNED: dict[str, tuple[Goal, Task]] = {
     "marginals": ("marginals", Task.MARGINALS),
     "query": ("joint", Task.JOINT),
@@ -60,25 +61,84 @@ class Query:
             raise self.conflict() from None
 
     def lower(self, goal: Goal, targets: Sequence[int], varying: str = "") -> Problem:
-        return lower(self.engine, goal, targets, self.findings, self.settings, varying)
+        problem = lower(self.engine, goal, targets, self.findings, self.settings, varying)
+        if problem.apart:
+            self._check(problem.apart)
+        return problem
+
+    def _check(self, parts: Sequence[Problem]) -> None:
+        """Raise `ZeroTotal` unless the findings are possible in parts that were cut off."""
+        own = self.settings
+        settings = Settings(max_memory=own.max_memory, time_limit=own.time_limit, progress=own.progress, rng=0)
+        settings = replace(settings, threads=1, reserve=own.reserve)
+        for part in parts:
+            try:
+                if part.obstacles:
+                    possible_total(self._solve(replace(part, goal="total"), _TOTAL, settings))
+                elif not solve(part, settings, _POSSIBLE):
+                    raise ZeroTotal
+            except TooFewSamples as error:
+                if not error.effective_samples:
+                    raise
+
+    def _shares(self, problems: Sequence[Problem]) -> Iterator[tuple[Problem, Settings]]:
+        """Give each of several problems its settings. The estimates have one seed, and share the time."""
+        own, n_estimates = self.settings, sum(bool(problem.obstacles) for problem in problems)
+        if n_estimates or own.sampler:
+            own = own.seeded()
+        seconds = own.time_limit and own.time_limit / (len(problems) if own.sampler else n_estimates or 1)
+        for i, problem in enumerate(problems):
+            share = replace(own, progress=within(own.progress, i / len(problems), 1 / len(problems)))
+            yield problem, replace(share, time_limit=seconds) if problem.obstacles or own.sampler else share
 
     def _solve(self, problem: Problem, work: Callable[[Method], _Answer], settings: Settings | None = None) -> _Answer:
         try:
             return solve(problem, settings or self.settings, work)
         except TooFewSamples as error:
-            if problem.continuous and not error.effective_samples and self._shown_impossible():
+            if not problem.continuous or error.effective_samples:
+                raise
+            if self._shown_impossible():
                 raise ZeroTotal from None
+            self._blame_limits(problem)
             raise
+        except ZeroTotal:
+            if problem.continuous:
+                self._blame_limits(problem)
+            raise
+
+    def _blame_limits(self, problem: Problem) -> None:
+        """Where nothing is left to condition on, the findings alone may not be at fault."""
+        assert problem.continuous
+        model, given = self.model, self.findings.given
+        theirs = model.limits_on(given, self.findings.measures) if given else {}
+        names = [model.names[v] for v in problem.continuous.whole.limits if v not in theirs]
+        if names and not self._shown_impossible():
+            raise QueryError(
+                f"No values of {listing(names)} were found within the bounds or bins on which this question is "
+                f"conditioned{', given the findings' * bool(given)}. Widen them, or ask about other variables."
+            ) from None
 
     def log_evidence(self, seconds: float | None = None) -> LogEvidence:
         """With `seconds`, it is NaN where an exact sum would take longer or is too large."""
-        problem = self.lower("total", ())
-        if self.model.directed and not self.findings.given and self.settings.order is None:
-            return LogEvidence(0.0)
         try:
-            total = self._solve(problem, lambda own: own.total() if seconds is None else own.total_in_reach(seconds))
+            problems = lower_totals(self.engine, "total", self.findings, self.settings)
+            if self.model.directed and not self.findings.given and self.settings.order is None:
+                return LogEvidence(0.0)
+            if len(problems) == 1:
+                return self._total(problems[0], seconds, self.settings)
+            totals = list[LogEvidence]()
+            for problem, settings in self._shares(problems):
+                if isinstance(settings.rng, int):
+                    # The errors of the parts must be independent.
+                    settings = replace(settings, rng=(settings.rng + max(len(totals) - 1, 0) * SEED_STEP) % (1 << 63))
+                totals.append(self._total(problem, seconds, settings))
+                possible_total(totals[-1])
+            return _sum(totals)
         except ZeroTotal:
             return LogEvidence(-math.inf)
+
+    def _total(self, problem: Problem, seconds: float | None, settings: Settings) -> LogEvidence:
+        total = self._solve(problem, _TOTAL if seconds is None else methodcaller("total_in_reach", seconds), settings)
         return total if isinstance(total, LogEvidence) else LogEvidence(math.nan if total is None else total)
 
     def joint(self, variables: Names) -> Posterior[Any]:
@@ -94,18 +154,31 @@ class Query:
         return Marginals(self.model, numbers, self.marginal_arrays(targets))
 
     def marginal_arrays(self, targets: Sequence[int]) -> list[MarginalArrays]:
-        problems = lower_marginals(self.engine, targets, self.findings, self.settings)
-        if len(problems) == 1:
-            return [self._solve(problems[0], _MARGINALS)]
-        # An order is for the exact answers.
-        unordered = replace(self.settings, order=None)
+        engine, model = self.engine, self.model
+        if not engine.pending:
+            return [self._solve(self.lower("marginals", targets), _MARGINALS)]
+        groups = by_limits(model, targets, self.findings)
+        problems = [own for group in groups for own in lower_marginals(engine, group, self.findings, self.settings)]
         try:
-            return [self._solve(own, _MARGINALS, unordered if own.obstacles else None) for own in problems]
+            return self._marginals(problems)
         except TooLarge:
-            if not any(own.continuous for own in problems):
+            if len(problems) == len(groups) or not any(own.continuous for own in problems):
                 raise
         # The discrete part is too wide by itself, but beside continuous variables it is estimated with them.
-        return [self._solve(self.lower("marginals", targets), _MARGINALS)]
+        return self._marginals([lower(engine, "marginals", group, self.findings, self.settings) for group in groups])
+
+    def _marginals(self, problems: Sequence[Problem]) -> list[MarginalArrays]:
+        if apart := [part for problem in problems for part in problem.apart]:
+            self._check(apart)
+        if len(problems) == 1:
+            return [self._solve(problems[0], _MARGINALS).renormalised(self.model)]
+        # An order is for the exact answers.
+        return [
+            self._solve(own, _MARGINALS, replace(share, order=None) if own.obstacles else share).renormalised(
+                self.model
+            )
+            for own, share in self._shares(problems)
+        ]
 
     def maximised(self, variables: Names | None) -> list[int]:
         """Return the variables of a MAP or, given none, those of the MPE."""
@@ -180,15 +253,14 @@ class Query:
 
     def _possible(self, findings: Findings) -> bool:
         """Raise `TooLarge` where that cannot be told in a moment."""
-        for v, measure in findings.measures.items():
-            span = measure if isinstance(measure, Interval) else Interval(measure, measure)
-            if (bounds := self.model.nodes[v].bounds) and (span.high < bounds.low or span.low > bounds.high):
-                return False
         own = self.settings
         settings = Settings(max_memory=own.max_memory, time_limit=0.0, progress=own.progress, reserve=own.reserve)
         try:
-            problem = lower(self.engine, "possibility", (), findings, settings)
-            return solve(problem, settings, lambda method: method.possible())
+            return all(
+                solve(own, settings, _POSSIBLE) for own in lower_totals(self.engine, "possibility", findings, settings)
+            )
+        except ZeroTotal:
+            return False
         except QueryError as error:
             raise TooLarge(str(error)) from None
 
@@ -197,6 +269,12 @@ class Query:
             return not self._possible(self.findings)
         except TooLarge:
             return False
+
+
+def _sum(totals: Sequence[LogEvidence]) -> LogEvidence:
+    """Add the logs of independent parts. The seed of the first estimate repeats them all."""
+    sampling = next((total.sampling for total in totals if total.sampling), None)
+    return LogEvidence(math.fsum(totals), math.hypot(*(total.standard_error for total in totals)), sampling)
 
 
 def _best(method: Method, count: int, spare: int) -> tuple[list[Found], int]:

@@ -6,7 +6,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
+import numpy as np
+
 from likeliest.errors import ModelError
+from likeliest.support.arrays import Floats
 from likeliest.support.wording import quote
 
 
@@ -45,9 +48,25 @@ class Bins:
         return [n - 1 - i for i in found] if falling else found
 
     def span(self, i: int) -> "Interval":
-        """Return the numbers in a bin of a continuous variable, whose edges rise and whose outer bins have no end."""
-        edges = [-math.inf, *self.edges[1:-1], math.inf]
+        """Return the numbers in a bin of a continuous variable, whose edges rise."""
+        edges = self.edges
         return Interval(edges[i], edges[i + 1] if i + 2 == len(edges) else math.nextafter(edges[i + 1], -math.inf))
+
+    def shares(self, masses: Floats) -> Floats:
+        """From the probability of each span, along the first axis, to what an answer gives for each bin."""
+        if not self.renormalised:
+            return masses
+        total = masses.sum(axis=0)
+        return masses / np.where(total > 0, total, 1.0)
+
+    def plain_labels(self) -> list[str]:
+        """Those of a continuous variable, in which an infinite edge goes without saying."""
+        labels, edges = self.labels(), self.edges
+        if edges[0] == -math.inf:
+            labels[0] = f"below {short(edges[1])}"
+        if edges[-1] == math.inf:
+            labels[-1] = f"{short(edges[-2])} or more" if edges[-2] > -math.inf else "any"
+        return labels
 
     def labels(self) -> list[str]:
         return [short(a) if a == b else f"{short(min(a, b))} to {short(max(a, b))}" for a, b in pairwise(self.edges)]

@@ -237,7 +237,7 @@ class FindingParser:
         node = self.node
         if not isinstance(value, tuple | list):
             if math.isfinite(number := self._number(value)):
-                return number
+                return self._in_bins(number, number, written)
         elif len(value) == 2:
             low = -math.inf if value[0] is None else self._number(value[0])
             high = math.inf if value[1] is None else self._number(value[1])
@@ -245,15 +245,21 @@ class FindingParser:
                 raise EvidenceError(
                     f"The interval {quote(written)} for {quote(node.name)} falls. Put its lower end first."
                 )
-            if low == high and math.isfinite(low):
-                return low
-            if low < high:
-                return Interval(low, high)
+            if low < high or (low == high and math.isfinite(low)):
+                return self._in_bins(low, high, written)
         bins = f", or one of its bins: {listing(node.states)}" if node.states else ""
         raise EvidenceError(
             f"{quote(node.name)} is continuous, and {quote(written)} is no finding on it. Give a finite number with a "
             f"decimal point, or an interval: (3, 5) or (None, 5) in Python, 3..5 or ..5 as text{bins}."
         )
+
+    def _in_bins(self, low: float, high: float, written: object) -> Measure:
+        if (bins := self.node.bins) and (high < bins.edges[0] or low > bins.edges[-1]):
+            raise EvidenceError(
+                f"{quote(written)} is outside the bins of {quote(self.node.name)}, which run from "
+                f"{short(bins.edges[0])} to {short(bins.edges[-1])}. Correct it, or move the outer edge."
+            )
+        return low if low == high else Interval(low, high)
 
     def _number(self, value: object) -> float:
         if isinstance(value, str):

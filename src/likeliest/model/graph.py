@@ -75,11 +75,14 @@ class Graph:
         """Return the ranges on which a question is conditioned, given its targets and the variables with findings."""
         limits = {v: bounds for v in self.bounded if (bounds := self.nodes[v].bounds)}
         for v in sorted(with_ancestors(self.parents, variables)) if self.local_limits else ():
-            for u, span in self.local_limits.get(v, {}).items():
-                # A table has a row for any number that is accepted as a finding.
-                if u == v or not isinstance(measures.get(u), float):
-                    limits[u] = span.within(limits.get(u, span))
+            for u, span in self.limits_at(v, measures):
+                limits[u] = span.within(limits.get(u, span))
         return limits
+
+    def limits_at(self, v: int, measures: Mapping[int, object]) -> list[tuple[int, Interval]]:
+        """Return those that one node brings. A table has a row for any number that its parent takes as a finding."""
+        own = self.local_limits.get(v, {}).items()
+        return [(u, span) for u, span in own if u == v or not isinstance(measures.get(u), float)]
 
     def number(self, name: object) -> int:
         if isinstance(name, Integral) and not isinstance(name, bool) and str(name) in self.numbers:

@@ -1,7 +1,10 @@
 """The posteriors of several variables, each by itself."""
 
 from collections.abc import Iterator, Mapping, Sequence, ValuesView
+from itertools import islice
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from likeliest.errors import UnknownName
 from likeliest.model.graph import Graph
@@ -13,6 +16,8 @@ from likeliest.support.arrays import Floats
 from likeliest.support.columns import as_frame
 from likeliest.support.printing import Printed
 from likeliest.support.sections import Section, Table
+
+MOST_RUNS = 3
 
 
 class MarginalArrays(NamedTuple):
@@ -28,6 +33,22 @@ class MarginalArrays(NamedTuple):
     errors: Floats | None
     sampling: Sampling | None
     numeric: Mapping[int, tuple[Distribution, float]]
+
+    def renormalised(self, model: Graph) -> "MarginalArrays":
+        """A method gives each bin the probability of its span. GeNIe's bins then share out the whole."""
+        binned = {v: bins for v in self.numeric if (bins := model.nodes[v].bins) and bins.renormalised}
+        if not binned:
+            return self
+        by_state, errors = self.by_state.copy(), None if self.errors is None else self.errors.copy()
+        for v, bins in binned.items():
+            own = model.spans[v][1]
+            total, shares = by_state[own].sum(), bins.shares(by_state[own])
+            if errors is not None and errors[own].any():
+                # By the delta method, however the errors of the bins are correlated.
+                moved = (1 - shares) * errors[own] + shares * (errors[own].sum() - errors[own])
+                errors[own] = np.minimum(moved, total) / total if total else 1.0
+            by_state[own] = shares
+        return self._replace(by_state=by_state, errors=errors)
 
 
 class _Posteriors(ValuesView[Posterior[str]]):
@@ -49,7 +70,7 @@ class _Posteriors(ValuesView[Posterior[str]]):
 class Marginals(MaybeEstimated, Printed, Mapping[str, Posterior[str]]):
     """P(X | e) for each of some variables. It maps a name to a `Posterior`, which says how it was made.
 
-    It is `exact` only if all of them are. Otherwise `sampling` is the run behind those that are `estimated`.
+    It is `exact` only if all of them are. Otherwise `sampling` is the last run behind those that are `estimated`.
     """
 
     __slots__ = ("_model", "_numbers", "_part_of", "_parts", "sampling")
@@ -142,9 +163,15 @@ class Marginals(MaybeEstimated, Printed, Mapping[str, Posterior[str]]):
 
     def _verdict(self) -> str:
         estimated = self.estimated
-        if len(estimated) in (0, len(self)):
+        runs: dict[str, list[str]] = {}
+        for name in estimated:
+            runs.setdefault(str(self._part(self._numbers[name]).sampling), []).append(name)
+        if len(estimated) in (0, len(self)) and len(runs) < 2:
             return super()._verdict()
-        return f"{super()._verdict()} That is for {wording.listing(estimated)}. The others are exact."
+        lines = [f"{run} That is for {wording.listing(names)}." for run, names in islice(runs.items(), MOST_RUNS)]
+        if rest := [name for names in islice(runs.values(), MOST_RUNS, None) for name in names]:
+            lines.append(f"Each of these is ESTIMATED too, and its posterior says how: {wording.listing(rest)}.")
+        return "\n".join(lines) + " The others are exact." * (len(estimated) < len(self))
 
     def _sections(self, most: int | None) -> list[Section]:
         errors = not self.exact
@@ -152,4 +179,5 @@ class Marginals(MaybeEstimated, Printed, Mapping[str, Posterior[str]]):
         count = sum(len(self._model.nodes[v].states) for v in self._numbers.values())
         header, continuous = ["variable", "state", *_probability_titles(self)], self._continuous()
         sections: list[Section] = [Table(header, rows, count, most)] if count else []
+        sections += [sentence for own in continuous[:most] for sentence in own._beyond_bins()]
         return [*sections, *([_summaries(continuous, most)] if continuous else []), self._verdict()]

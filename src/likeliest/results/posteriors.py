@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from likeliest.errors import NotNumeric, QueryError, UnknownName
+from likeliest.model.bins import short
 from likeliest.model.variables import Variable, cell_of
-from likeliest.results.distributions import Distribution, Points
+from likeliest.results.distributions import Distribution, Mixture, Points
 from likeliest.results.edges import even_edges, whole_edges
 from likeliest.results.provenance import MaybeEstimated, Sampling, Z
 from likeliest.results.traces import Trace
@@ -111,7 +112,8 @@ class Posterior(MaybeEstimated, Printed, _ByState[Key]):
     """P(variables | e). It maps a state, or for several variables a tuple of states, to its probability.
 
     Only the model knows whether a name is that of a number, so every posterior declares `mean`, `std`, `quantile`,
-    `cdf`, `histogram`, `outcomes` and `binned`. Unless it is a `ContinuousPosterior`, they raise a `QueryError`.
+    `cdf`, `histogram`, `outcomes`, `binned` and `outside`. Unless it is a `ContinuousPosterior`, they raise a
+    `QueryError`.
     """
 
     __slots__ = ("_errors", "sampling", "trace")
@@ -165,6 +167,20 @@ class Posterior(MaybeEstimated, Printed, _ByState[Key]):
     def binned(self) -> "Posterior[str]":
         """The posterior of a number's bins alone."""
         raise self._not_numeric()
+
+    @property
+    def outside(self) -> tuple[float, float]:
+        """The probabilities that a number lies below its first bin, and above its last."""
+        own, bins = self._number, self._scope[0].bins
+        if bins is None:
+            return 0.0, 0.0
+        low, high = bins.edges[0], bins.edges[-1]
+        below = own.cdf(math.nextafter(low, -math.inf)) if low > -math.inf else 0.0
+        if high == math.inf:
+            return below, 0.0
+        # A difference from 1 would lose a small tail.
+        exact = isinstance(own, Mixture) and own.between(math.nextafter(high, math.inf), math.inf)
+        return below, exact or 1 - own.cdf(high)
 
     @property
     def mean(self) -> float:
@@ -303,6 +319,8 @@ class ContinuousPosterior(Posterior[str]):
         summary |= {"quantiles": {str(q): self.quantile(q) for q in QUANTILES}, "histogram": asdict(self.histogram())}
         if outcomes := self.outcomes:
             summary["outcomes"] = {"values": list(outcomes), "probabilities": list(outcomes.values())}
+        if any(outside := self.outside):
+            summary["outside"] = dict(zip(("below", "above"), outside, strict=True))
         return summary | ({"binned": self.binned._numbers()} if len(self) else {})
 
     def to_frame(self, library: str = "pandas") -> Any:
@@ -317,6 +335,16 @@ class ContinuousPosterior(Posterior[str]):
         error = ["exact"] * with_errors if self.exact else [f"{self._mean_error:.2g}".replace("inf", "unknown")]
         spread = [self.std, *map(self.quantile, QUANTILES)]
         return [self.variables[0], wording.number(self.mean), *error, *map(wording.number, spread)]
+
+    def _beyond_bins(self) -> list[str]:
+        """Return a sentence on what the bins leave out, if they leave out anything."""
+        bins, outside = self._scope[0].bins, self.outside
+        if bins is None or not any(outside):
+            return []
+        places = f"below {short(bins.edges[0])}", f"above {short(bins.edges[-1])}"
+        shares = " and ".join(f"{wording.number(p)} {place}" for p, place in zip(outside, places, strict=True) if p)
+        rest = " As in GeNIe, the bins share out the rest." * bins.renormalised
+        return [f"Outside the bins of {self.variables[0]}: {shares}.{rest}"]
 
     def _sections(self, most: int | None) -> list[Section]:
         sections: list[Section] = [_summaries([self], most)]
@@ -333,7 +361,7 @@ class ContinuousPosterior(Posterior[str]):
                 for (a, b), p in zip(pairwise(bins.edges), bins.probabilities, strict=True)
             ]
             sections.append(Table(["from", "to", "probability", ""], rows, len(rows)))
-        return [*sections, self._verdict()]
+        return [*sections, *self._beyond_bins(), self._verdict()]
 
 
 def _summaries(posteriors: Sequence[ContinuousPosterior], most: int | None) -> Table:

@@ -127,7 +127,7 @@ def test_a_gaussian_group_that_is_too_large_spoils_no_smaller_one():
     coins = [binary(f"c{i}", [0.5]) for i in range(24)]
 
     def count(name, some):
-        return lk.Equation(name, "x + Normal(0, 1) + " + " + ".join(coin.name for coin in some))
+        return lk.Equation(name, "x + Normal(0, 1) + " + " + ".join(f'({coin.name} = "no")' for coin in some))
 
     heavy = lk.Equation("all", "first + second")
     net = lk.Network([*coins, lk.Gaussian("x", 0, 1), count("first", coins[:12]), count("second", coins[12:]), heavy])
@@ -222,7 +222,7 @@ def test_a_frame_of_any_kinds_of_node_and_finding_equals_a_loop(seed):
             continue
         assert row["_status"] == "ok"
         if marginals.exact:
-            assert row["_log_evidence"] == approx(net.log_evidence(case), abs=1e-9)
+            assert row["_log_evidence"] == approx(net.log_evidence(case, **options), abs=1e-9)
         for name, posterior in marginals.items():
             assert [row[f"{name}={state}"] for state in posterior] == approx(posterior.table, abs=1e-9)
             if net[name].numeric:

@@ -1,18 +1,23 @@
 """Prunes a question, and runs the passes for the kinds of node that are left."""
 
+from __future__ import annotations
+
 from array import array
 from collections.abc import Callable, Collection, Sequence
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from likeliest.errors import TooLarge
 from likeliest.infer.factor_graph import FactorGraph
 from likeliest.infer.problem import Goal, Problem
 from likeliest.infer.settings import DEFAULTS, Settings
 from likeliest.infer.targets import sequence_in
-from likeliest.model.arcs import with_descendants
+from likeliest.model.arcs import with_ancestors
+from likeliest.model.bins import Interval
 from likeliest.model.findings import Findings
 from likeliest.model.graph import Graph
+
+if TYPE_CHECKING:
+    from likeliest.infer.lowering.parts import Parts
 
 # For each `Node._lowering`, the module whose `lower_nodes` is its pass. They run in this order, and load on first use.
 # The first kind depends on the model alone and runs once. The kernel prunes what it adds.
@@ -57,10 +62,10 @@ def _has(model: Graph, variables: Collection[int], kind: str) -> bool:
     return any(model.nodes[v]._lowering == kind for v in variables)
 
 
-def lower(
+def _whole(
     engine: Engine, goal: Goal, targets: Sequence[int], findings: Findings, settings: Settings, varying: str = ""
 ) -> Problem:
-    """Return the smallest problem that answers a question. A node that the question does not need plays no part."""
+    """Run the passes. A node that the question does not need plays no part."""
     problem = engine.problem(goal, targets, findings, varying)
     if not engine.pending and settings.sequence is None:
         return problem
@@ -69,44 +74,65 @@ def lower(
     if engine.unlowered.isdisjoint([*named, *findings.given, *problem.limits]):
         return problem
     for kind, module in QUESTION_PASSES.items():
+        if kind == "continuous" and problem.limits:
+            from likeliest.infer.lowering.parts import without_idle_limits
+
+            problem = without_idle_limits(problem, settings)
         if _has(engine.model, problem.pending.intersection(problem.needed(named)), kind):
             problem = _pass(module)(problem, settings)
     return problem
 
 
+def _parts(problem: Problem, settings: Settings) -> Parts | None:
+    """A question is split only where it has no exact answer as a whole, and its findings are fixed."""
+    if not problem.continuous or not problem.obstacles or problem.varying:
+        return None
+    from likeliest.infer.lowering.parts import Parts
+
+    return Parts(problem.continuous.whole, settings)
+
+
+def lower(
+    engine: Engine, goal: Goal, targets: Sequence[int], findings: Findings, settings: Settings, varying: str = ""
+) -> Problem:
+    """Return the smallest problem that answers a question."""
+    problem = _whole(engine, goal, targets, findings, settings, varying)
+    if problem.continuous and goal in ("marginals", "joint") and (parts := _parts(problem, settings)):
+        return parts.checked(parts.about(targets))
+    return problem
+
+
+def lower_totals(engine: Engine, goal: Goal, findings: Findings, settings: Settings) -> list[Problem]:
+    """Return problems whose totals multiply to the whole. One that is exact comes first."""
+    problem = _whole(engine, goal, (), findings, settings)
+    return parts.separated(parts.above) if (parts := _parts(problem, settings)) else [problem]
+
+
 def lower_marginals(engine: Engine, targets: Sequence[int], findings: Findings, settings: Settings) -> list[Problem]:
     """Return problems that share out the targets, so that one with no exact answer spoils no other's."""
     if not engine.pending or settings.sampler:
-        return [lower(engine, "marginals", targets, findings, settings)]
-    problems, waiting = [], list(targets)
+        return [_whole(engine, "marginals", targets, findings, settings)]
+    problems = []
     untouched = engine.unlowered.isdisjoint([*findings.given, *engine.model.bounded])
     if untouched and (tabled := [v for v in targets if v not in engine.unlowered]):
-        problems.append(lower(engine, "marginals", tabled, findings, settings))
-        waiting = [v for v in targets if v in engine.unlowered]
-    inexact = list[int]()
-    while waiting:
-        problem = lower(engine, "marginals", waiting, findings, settings)
-        while problem.obstacles and (fewer := _fewer_targets(problem)):
-            problem = lower(engine, "marginals", fewer, findings, settings)
-        if not problem.obstacles or (not inexact and len(problem.targets) == len(waiting)):
-            problems.append(problem)
-            done = set(problem.targets)
-        else:
-            done = with_descendants(problem.all_parents(), problem.targets)
-            inexact += [v for v in waiting if v in done]
-        waiting = [v for v in waiting if v not in done]
-    if inexact:
-        problems.append(lower(engine, "marginals", inexact, findings, settings))
+        problems.append(_whole(engine, "marginals", tabled, findings, settings))
+        targets = [v for v in targets if v in engine.unlowered]
+    if targets:
+        problem = _whole(engine, "marginals", targets, findings, settings)
+        problems += parts.shared_out() if (parts := _parts(problem, settings)) else [problem]
     return problems
 
 
-def _fewer_targets(problem: Problem) -> list[int]:
-    """Return some targets that may have an exact answer without the others, or none if no target has one."""
-    below = with_descendants(problem.all_parents(), problem.obstacles)
-    if not below.isdisjoint([*problem.findings.given, *problem.limits]):
-        return []
-    targets = set(problem.targets)
-    if targets <= below and len(targets) > 1 and any(isinstance(own, TooLarge) for own in problem.obstacles.values()):
-        # What is too large for several together may not be so for one.
-        return [next(v for v in problem.model.topological if v in targets)]
-    return [v for v in problem.targets if v not in below]
+def by_limits(model: Graph, targets: Sequence[int], findings: Findings) -> list[Sequence[int]]:
+    """Group the targets that are conditioned on the same limits. Only GeNIe's differ from one to another."""
+    if not model.local_limits:
+        return [targets]
+    shared, needed = model.limits_on(findings.given, findings.measures).items(), with_ancestors(model.parents, targets)
+    above: dict[int, frozenset[tuple[int, Interval]]] = {}
+    for v in filter(needed.__contains__, model.topological):
+        own = frozenset(limit for limit in model.limits_at(v, findings.measures) if limit not in shared)
+        above[v] = own.union(*(above[u] for u in model.parents[v]))
+    groups: dict[object, list[int]] = {}
+    for v in targets:
+        groups.setdefault(above[v], []).append(v)
+    return list(groups.values())

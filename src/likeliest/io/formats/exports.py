@@ -87,7 +87,7 @@ class Export:
         )
         self.states = {
             node.name: self._spelled(self.state_spelling, node.states, f" in {node.name}")
-            if not node.continuous or (node.bins and list(node.states) != node.bins.labels())
+            if not node.continuous or (node.bins and list(node.states) != node.bins.plain_labels())
             else list(node.states)
             for node in self.nodes
         }

@@ -42,15 +42,17 @@ def read(source: Source) -> Graph:
             findings.setdefault(finding.attributes.get("node"), []).append(
                 finding.attributes.get("state", finding.attributes.get("value", "?")) + place
             )
+    if any(element.tag == "equation" for element in elements):
+        from likeliest.io.formats.xdsl_equations import EquationReader
+
+        equations = EquationReader(draft, root)
     for element in elements:
         name = element.attributes.get("id", "")
         details = _display(shown.get(name)) | Details(saved_finding="; ".join(findings.get(name, ())) or None)
         if (place := element.attributes.get("dynamic", "plate")) != "plate":
             raise draft.refuse(element.at, name, f"a temporal node of the kind {quote(place)}")
         if element.tag == "equation":
-            from likeliest.io.formats.xdsl_equations import read_equation
-
-            read_equation(draft, element, details, root.attributes.get("rejectoutliers") == "true")
+            equations.read(element, details)
         elif element.tag in ("utility", "mau"):
             draft.declare_utility(element.at, name, details)
         else:
@@ -180,15 +182,16 @@ def prepare(model: Graph, form: Format) -> Export:
 
 
 def write(export: Export) -> Iterator[str]:
-    from likeliest.io.formats.xdsl_equations import rejects_outliers, written_equation
+    from likeliest.io.formats.xdsl_equations import rejects_outliers, written_equation, written_meanings
 
-    rejecting = ' rejectoutliers="true"' * rejects_outliers(export)
+    rejecting = rejects_outliers(export)
+    option = ' rejectoutliers="true"' * rejecting
     yield '<?xml version="1.0" encoding="UTF-8"?>\n'
-    yield f'<smile version="1.0" id="network" numsamples="10000"{rejecting}>\n\t<nodes>\n'
+    yield f'<smile version="1.0" id="network" numsamples="10000"{option}>\n\t<nodes>\n'
     plate = getattr(export.model, "later", ())
     for node in export.parents_first():
         if node.continuous:
-            yield from written_equation(export, node)
+            yield from written_equation(export, node, rejecting)
             continue
         if len(node.states) == 1:
             raise ModelError(
@@ -209,7 +212,9 @@ def write(export: Export) -> Iterator[str]:
     # pyAgrum refuses a file without this part, so nodes that have no position get one.
     yield '\t<extensions>\n\t\t<genie version="1.0" app="likeliest" name="network">\n'
     yield from (_written_display(export, node, i) for i, node in enumerate(export.nodes))
-    yield "\t\t</genie>\n\t</extensions>\n</smile>\n"
+    yield "\t\t</genie>\n"
+    yield from written_meanings(export, rejecting)
+    yield "\t</extensions>\n</smile>\n"
 
 
 def _definition(export: Export, node: Node) -> tuple[str, dict[str, str]]:

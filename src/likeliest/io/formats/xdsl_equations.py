@@ -1,4 +1,8 @@
-"""GeNIe's equation nodes."""
+"""GeNIe's equation nodes.
+
+Bounds and outer bins do not mean in GeNIe what they do in Python. A file that we write has notes on that among its
+extensions. They count only for as long as it names us as its writer.
+"""
 
 import math
 import re
@@ -17,56 +21,107 @@ from likeliest.model.kinds.nodes import Details, Node
 from likeliest.support.wording import markup, quote
 
 
-def read_equation(draft: Draft, element: Element, details: Details, rejects_outliers: bool) -> None:
-    """The bounds change the distribution only in a file that rejects outliers."""
-    name, definitions = element.attributes.get("id", ""), element.all("definition")
-    left, _, expression = definitions[0].text.partition("=") if len(definitions) == 1 else ("", "", "")
-    if left.strip() != name:
-        raise draft.source.error(element.at, f"{quote(name)} needs one <definition>, which starts {name[:80]}=.", name)
+class EquationReader:
+    def __init__(self, draft: Draft, root: Element) -> None:
+        self.draft, self.rejects_outliers = draft, root.attributes.get("rejectoutliers") == "true"
+        parts = [part for extensions in root.all("extensions") for part in extensions.children]
+        ours = any(part.tag == "genie" and part.attributes.get("app") == "likeliest" for part in parts)
+        notes = [part for part in parts if part.tag == "likeliest" and ours]
+        self.meanings = {own.attributes.get("id"): own for part in notes for own in part.all("meaning")}
+        # Our first release wrote no notes. Its bounds held for the whole network, and its outer bins had no end.
+        self.first_release = ours and not notes
 
-    def number(part: Element, attribute: str, default: str = "") -> float:
-        numbers = draft.numbers(part.at, part.attributes.get(attribute, default), name)
+    def read(self, element: Element, details: Details) -> None:
+        draft, name, definitions = self.draft, element.attributes.get("id", ""), element.all("definition")
+        left, _, expression = definitions[0].text.partition("=") if len(definitions) == 1 else ("", "", "")
+        if left.strip() != name:
+            message = f"{quote(name)} needs one <definition>, which starts {name[:80]}=."
+            raise draft.source.error(element.at, message, name)
+        bounds = (
+            self._number(definitions[0], "lower", name, -math.inf),
+            self._number(definitions[0], "upper", name, math.inf),
+        )
+        meaning = self.meanings.get(name) or Element("meaning", {}, element.at, [])
+        more: dict[str, Any] = {"bounds": bounds if self.rejects_outliers else None, **details}
+        if intervals := element.below("interval"):
+            more |= self._bins(name, bounds[0], intervals, meaning)
+        with draft.at(definitions[0].at):
+            node = Equation(name, expression.strip(), " ".join(element.texts("parents")).split(), **more)
+        whole = self.first_release or meaning.attributes.get("bounds") == "network"
+        draft.add(element.at, node._with(_from_file=True, _local_bounds=not whole))
+
+    def _bins(self, name: str, lower: float, intervals: list[Element], meaning: Element) -> dict[str, Any]:
+        *inner, upper = (self._number(interval, "upper", name) for interval in intervals)
+        edges = self._number(meaning, "lower", name, lower), *inner, self._number(meaning, "upper", name, upper)
+        bins = Bins(edges, renormalised=meaning.attributes.get("bins") != "unscaled")
+        labels = [interval.attributes.get("label", "") for interval in intervals]
+        states = state_names(len(labels), labels, bins.labels() if self.first_release else bins.plain_labels())
+        return {"bins": Bins((-math.inf, *inner, math.inf)) if self.first_release else bins, "states": states}
+
+    def _number(self, part: Element, attribute: str, name: str, default: float | None = None) -> float:
+        if default is not None and attribute not in part.attributes:
+            return default
+        numbers = self.draft.numbers(part.at, part.attributes.get(attribute, ""), name)
         if len(numbers) != 1:
-            raise draft.source.error(
-                part.at, f"This <{part.tag}> of {quote(name)} needs a number as {attribute}.", name
-            )
+            message = f"This <{part.tag}> of {quote(name)} needs a number as {attribute}."
+            raise self.draft.source.error(part.at, message, name)
         return numbers[0]
 
-    lower, upper = number(definitions[0], "lower", "-inf"), number(definitions[0], "upper", "inf")
-    more: dict[str, Any] = {"bounds": (lower, upper) if rejects_outliers else None, **details}
-    if intervals := element.below("interval"):
-        bins = Bins((lower, *(number(interval, "upper") for interval in intervals)), holds_lower_edge=False)
-        labels = [interval.attributes.get("label", "") for interval in intervals]
-        more |= {"bins": bins, "states": state_names(len(labels), labels, bins.labels())}
-    with draft.at(definitions[0].at):
-        node = Equation(name, expression.strip(), " ".join(element.texts("parents")).split(), **more)
-    draft.add(element.at, node)
+
+def rejects_outliers(export: Export) -> bool:
+    return any(node.bounds for node in export.nodes)
 
 
-def written_equation(export: Export, node: Node) -> Iterator[str]:
-    assert isinstance(node, Numeric)
-    name, edges = export.names[node.name], list(node.bins.edges if node.bins else (-math.inf, math.inf))
-    if node.bounds or rejects_outliers(export):
-        # The outer edges are the bounds, and the outer bins take in all beyond them anyway.
+def _edges(node: Node, rejecting: bool) -> list[float]:
+    """Return the edges as GeNIe gets them. In a file that rejects outliers, the outer ones are the bounds."""
+    edges = list(node.bins.edges if node.bins else (-math.inf, math.inf))
+    if rejecting:
         edges[0], edges[-1] = (node.bounds.low, node.bounds.high) if node.bounds else (-math.inf, math.inf)
-        if edges != sorted(set(edges)):
-            raise export.cannot_hold(node, "with a bin outside its bounds")
-    yield f'\t\t<equation id="{name}">\n'
+    return edges
+
+
+def written_equation(export: Export, node: Node, rejecting: bool) -> Iterator[str]:
+    assert isinstance(node, Numeric)
+    name, edges = export.names[node.name], _edges(node, rejecting)
+    if edges != sorted(set(edges)):
+        raise export.cannot_hold(node, "with a bin outside its bounds")
+    place = ' dynamic="plate"' * (node.name in getattr(export.model, "later", ()))
+    yield f'\t\t<equation id="{name}"{place}>\n'
     if node.parents:
         yield f"\t\t\t<parents>{' '.join(export.parents(node))}</parents>\n"
     text = markup(f"{name}={_expression(export, node)}")
     yield f'\t\t\t<definition lower="{short(edges[0])}" upper="{short(edges[-1])}">{text}</definition>\n'
     if node.bins:
         yield "\t\t\t<discretization>\n"
+        unnamed = list(node.states) == node.bins.plain_labels()
         for label, upper in zip(export.states[node.name], edges[1:], strict=True):
-            named = "" if list(node.states) == node.bins.labels() else f' label="{label}"'
+            named = "" if unnamed else f' label="{label}"'
             yield f'\t\t\t\t<interval{named} upper="{short(upper)}" />\n'
         yield "\t\t\t</discretization>\n"
     yield "\t\t</equation>\n"
 
 
-def rejects_outliers(export: Export) -> bool:
-    return bool(export.model.bounded)
+def written_meanings(export: Export, rejecting: bool) -> Iterator[str]:
+    """Yield the notes on where the model differs from GeNIe's reading of the file, and report that as a loss."""
+    if not (continuous := [node for node in export.nodes if node.continuous]):
+        return
+    yield '\t\t<likeliest version="1">\n'
+    for node in continuous:
+        note, edges, bins = "", _edges(node, rejecting), node.bins
+        if node.bounds and not node._local_bounds:
+            note += ' bounds="network"'
+            if node.parents:
+                export.lose("GeNIe will not condition the ancestors of these variables on their bounds", node.name)
+        if bins and not bins.renormalised:
+            note += ' bins="unscaled"'
+            if not rejecting and (edges[0] > -math.inf or edges[-1] < math.inf):
+                export.lose("GeNIe will rescale the bins of these variables to leave out what lies beyond", node.name)
+        if bins and tuple(edges) != bins.edges:
+            note += f' lower="{short(bins.edges[0])}" upper="{short(bins.edges[-1])}"'
+            export.lose("GeNIe will move the outer bin edges of these variables to their bounds, if any", node.name)
+        if note:
+            yield f'\t\t\t<meaning id="{export.names[node.name]}"{note} />\n'
+    yield "\t\t</likeliest>\n"
 
 
 def _expression(export: Export, node: Numeric) -> str:

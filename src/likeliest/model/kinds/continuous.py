@@ -32,7 +32,8 @@ class NumberDetails(TypedDict, total=False):
     """The keywords that every continuous node takes.
 
     Attributes:
-        bins: Rising edges. A child with a table then has a row for each bin. The outer bins take all beyond them.
+        bins: Rising edges. A child with a table then has a row for each bin. Beyond the outer edges, which may
+            be infinite, the number is in no bin, and such a child takes the nearest row.
         states: Names for the bins.
         bounds: (low, high). The whole network is conditioned on the value lying between them.
         title, position, saved_finding: As for a discrete node.
@@ -63,15 +64,15 @@ class Numeric(Node):
                 raise ModelError(f"The bin edges of {quote(name)} must rise: {quote(edges)}.", name)
         elif states is not None:
             raise ModelError(f"{quote(name)} is continuous, so its states are names for bins. Give the bins too.", name)
-        super().__init__(
-            name, (bins.labels() if bins else ()) if states is None else states, parents, bins=bins, **others
-        )
+        labels = bins.plain_labels() if bins else ()
+        super().__init__(name, labels if states is None else states, parents, bins=bins, **others)
         low, high = (-math.inf, math.inf) if bounds is None else numbers_in(bounds, 2, "bounds", name)
         if low > high:
             raise ModelError(f"The bounds of {quote(name)} must rise, and are {short(low)} and {short(high)}.", name)
         vars(self)["bounds"] = None if (low, high) == (-math.inf, math.inf) else Interval(low, high)
 
     def bin_of(self, values: Floats) -> Ints:
+        """Return the nearest bin to each value."""
         assert self.bins
         return np.searchsorted(self.bins.edges[1:-1], values, side="right")
 

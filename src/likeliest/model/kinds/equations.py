@@ -37,6 +37,7 @@ class Equation(Numeric):
 
     expression: str
     _tree: Tree
+    _from_file = False  # where true may count as 0, as it does in GeNIe
 
     def __init__(
         self, name: str, expression: str, parents: Iterable[str] = (), **details: Unpack[NumberDetails]
@@ -54,7 +55,10 @@ class Equation(Numeric):
         vars(self)["expression"] = expression
 
     def _with_coefficients(self, parents: Sequence[Node]) -> Self:
-        tree = _numbered(parse(self.expression, self.name), {parent.name: parent for parent in parents}, self.name)
+        written, named = parse(self.expression, self.name), {parent.name: parent for parent in parents}
+        tree = _numbered(written, named, self.name)
+        if not self._from_file:
+            _check_truths(written, named, self.name)
         with np.errstate(all="ignore"):
             return self._with(_tree=tree, linear=_linear(tree, parents, self.name))
 
@@ -84,11 +88,11 @@ def _check_call(call: Call, owner: str) -> None:
     elif name in SELECTORS:
         fewest, most = SELECTORS[name]
     else:
-        remedy = "Write Ln or Log10." if name == "log" else choices(name, _NAMED, "functions")
-        raise ModelError(f"{place}, which likeliest does not know. {remedy}", owner)
+        raise ModelError(f"{place}, which likeliest does not know. {choices(name, _NAMED, 'functions')}", owner)
     if not fewest <= len(call.arguments) <= most:
         needed = f"{fewest}{' or more' * (most == ANY)}"
-        raise ModelError(f"{place} with {counted(len(call.arguments), 'argument')}. It takes {needed}.", owner)
+        remedy = " Give the base second, or write Ln or Log10." * (name == "log")
+        raise ModelError(f"{place} with {counted(len(call.arguments), 'argument')}. It takes {needed}.{remedy}", owner)
 
 
 def _numbered(tree: Tree, parents: Mapping[str, Node], owner: str) -> Tree:
@@ -113,6 +117,36 @@ def _numbered(tree: Tree, parents: Mapping[str, Node], owner: str) -> Tree:
             arguments[quoted] = float(parent.indices[state.text])
             done.add(named)
     return Call(tree.function, tuple(x if i in done else _numbered(x, parents, owner) for i, x in enumerate(arguments)))
+
+
+def _check_truths(tree: Tree, parents: Mapping[str, Node], owner: str) -> None:
+    """Refuse to count with a parent whose first state is true: that is 0, where any reader expects 1."""
+    for part in _counted_with(tree, parents):
+        name, state = part.name, "".join(part.states[:1])
+        if not part.continuous and state.casefold() in ("true", "yes"):
+            raise ModelError(
+                f"The equation of {quote(owner)} uses {quote(name)} as a number or a test, but its first state, "
+                f'{quote(state)}, counts as 0. Write ({name} = "{state}"), which is 1 in that state and otherwise 0.',
+                owner,
+            )
+
+
+def _counted_with(tree: Tree, parents: Mapping[str, Node]) -> Iterator[Node]:
+    """Yield the parents that are used as numbers, and not matched with states or used to pick from a list."""
+    if isinstance(tree, Name):
+        yield parents[tree.text]
+    if not isinstance(tree, Call):
+        return
+    arguments = tree.arguments
+    if tree.function in ("=", "<>", "switch"):
+        matched = _branches(tree)[0] if tree.function == "switch" else arguments
+        spellings = {parents[x.text].states for x in matched if isinstance(x, Name)}
+        if len(spellings) == 1 and all(isinstance(x, Name | Text) for x in matched):
+            arguments = tuple(_branches(tree)[1]) if tree.function == "switch" else ()
+    elif tree.function == "choose" and isinstance(arguments[0], Name):
+        arguments = arguments[1:]
+    for argument in arguments:
+        yield from _counted_with(argument, parents)
 
 
 def _has_numbers(parent: Node) -> bool:

@@ -171,12 +171,15 @@ class Weighting:
         with np.errstate(under="ignore"):
             powers = batch.weights, batch.weights**2
         for scope in scopes:
-            cells, size = np.zeros(batch.kept, np.int64), 1
+            cells, size, counted = np.zeros(batch.kept, np.int64), 1, powers
             for v in scope:
                 states = drawn[v][alive]
                 if node := self.numeric.get(v):
                     batch.values[v], states = states, node.bin_of(states) if node.bins else 0
+                    if node.bins:
+                        inside = within(batch.values[v], node.bins.extent)
+                        counted = counted[0] * inside, counted[1] * inside
                 cells, size = cells * self.graph.cardinality[v] + states, size * self.graph.cardinality[v]
-            batch.sums[start : start + size] = np.transpose([np.bincount(cells, power, size) for power in powers])
+            batch.sums[start : start + size] = np.transpose([np.bincount(cells, power, size) for power in counted])
             start += size
         return batch
