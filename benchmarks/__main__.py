@@ -5,7 +5,7 @@ import os
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import analysis, hard_queries, live_page, many_cases, one_case, sampling, sequences
+from benchmarks import analysis, continuous, hard_queries, live_page, many_cases, one_case, sampling, sequences
 from benchmarks.workload import NETWORKS
 
 PARTS = {
@@ -16,6 +16,7 @@ PARTS = {
         many_cases.beside,
         *(hard_queries.hard_map, hard_queries.uai, hard_queries.top),
         *(sampling.prior, sampling.weighting, sampling.importance, sampling.coverage, sampling.many_samples),
+        continuous.continuous,
         *(analysis.next_tests, analysis.sensitivity, analysis.surprise),
         *(sequences.markov, sequences.dynamic, sequences.long_sequences),
         live_page.clicks,
@@ -29,6 +30,7 @@ def main():
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--networks", nargs="+", default=NETWORKS)
     parser.add_argument("--cases", type=int, default=30)
+    parser.add_argument("--models", type=int, nargs=2, default=(0, 1000), metavar=("FIRST", "END"), help="seeds")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     if not (options.folder / "networks/alarm.bif.gz").exists():
