@@ -146,8 +146,8 @@ def test_bad_sensitivity_queries():
             asia().sensitivity(*arguments)
     with pytest.raises(lk.ImpossibleEvidence):
         asia().sensitivity("asia", "yes", {"lung": "yes", "either": "no", "tub": "no"})
-    with pytest.raises(lk.QueryError, match="not supported with continuous"):
-        lk.example("harvest").sensitivity("Subsidy", "true", {"Cost": 3.5})
+    with pytest.raises(lk.QueryError, match="not supported for the continuous variable 'Cost'"):
+        lk.example("harvest").sensitivity("Cost", 3.5)
 
 
 @pytest.mark.parametrize("seed", range(40))

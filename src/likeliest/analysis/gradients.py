@@ -6,7 +6,7 @@ Gutiérrez and Hadi 1997; Coupé and van der Gaag 2002).
 
 import math
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import Any
@@ -25,6 +25,7 @@ from likeliest.support.arrays import Floats
 
 # Two derivatives that differ by less than this share are equal but for rounding.
 CANCELLED = 1e-13
+BEYOND_RANGE = "A derivative is beyond the range of a float, since the findings hang on a probability near 0."
 
 
 class Parameters:
@@ -77,17 +78,22 @@ class Parameters:
             raise UnknownName(f"{wording.quote(name)} has no parameters here. Name a chance variable with a table.")
         return self.starts[v], rows.shape if v in self.noisy else self.model.tables[v].shape
 
-    def covaried(self, gradient: Floats) -> Floats:
-        """From derivatives by the graph's tables to those by the parameters, with each row kept in proportion."""
+    def covaried(self, gradient: Floats, skipped: Collection[int] = ()) -> Floats:
+        """From derivatives by the graph's tables to those by the parameters, with each row kept in proportion.
+
+        The `skipped` variables get 0, since the graph has other tables for them than the model.
+        """
         if self.model.untabled:
             graph, visible = self.graph, len(self.nodes)
             tables = np.split(gradient, list(accumulate(table.size for table in graph.tables)))
-            for v in self.model.untabled:
+            for v in self.model.untabled.difference(skipped):
                 chain = [v]
                 while v in self.noisy and graph.parents[chain[-1]] and graph.parents[chain[-1]][0] >= visible:
                     chain.append(graph.parents[chain[-1]][0])
                 by_chain = [tables[u] for u in reversed(chain)]
                 tables[v] = self.noisy[v]._gradient(by_chain).ravel() if v in self.noisy else np.zeros(0)
+            for v in skipped:
+                tables[v] = np.zeros(self.rows(v).size)
             gradient = np.concatenate(tables[:visible])
         covary(self.values, *self._layout, gradient)
         return gradient
@@ -104,12 +110,14 @@ class Slopes:
     places: Any
     derivative: Floats
     curvature: Floats
+    errors: Floats | None = None  # of the derivatives, where they are estimated
 
 
 class Gradients:
     """The plan keeps the states that zeros rule out, since moving a zero would bring them back."""
 
-    def __init__(self, eliminator: Eliminator, findings: Findings, v: int) -> None:
+    def __init__(self, eliminator: Eliminator, findings: Findings, v: int, skipped: Collection[int] = ()) -> None:
+        self.skipped = skipped
         self.eliminator, self.findings, self.v = replace(eliminator, graph=eliminator.graph.unnarrowed), findings, v
         self.parameters, self.likelihood = Parameters.of(eliminator.graph), findings.likelihood(v)
 
@@ -136,7 +144,7 @@ class Gradients:
                 own[:], gradient = self.likelihood * chosen, room[slot]
                 gradient.fill(0.0)
                 total = eliminator.run(gradient)
-                return total, self.parameters.covaried(gradient) if total > -math.inf else gradient
+                return total, self.parameters.covaried(gradient, self.skipped) if total > -math.inf else gradient
 
             with np.errstate(all="ignore"):
                 return [self._slopes(sweep, np.arange(len(own)) == state) for state in states]
@@ -155,7 +163,5 @@ class Gradients:
         own, rest = own[places], rest[places]
         derivative = np.where(np.abs(own - rest) > CANCELLED * np.abs(own), scale * (own - rest), 0.0)
         if not np.isfinite(own - rest).all():
-            raise QueryError(
-                "A derivative is beyond the range of a float, since the findings hang on a probability near 0."
-            )
+            raise QueryError(BEYOND_RANGE)
         return Slopes(p, places, derivative, q * own + p * rest if scale == 1 else p * own + q * rest)

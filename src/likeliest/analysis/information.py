@@ -1,20 +1,24 @@
 """What to observe next, by its mutual information with the targets (Lindley 1956)."""
 
-import math
 import numbers
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from likeliest.errors import QueryError
-from likeliest.infer.eliminator import Eliminator
+from likeliest.analysis.inquiry import Inquiry, states_in
+from likeliest.analysis.readings import Readings, readings_of
+from likeliest.errors import QueryError, TooFewSamples, TooLarge
+from likeliest.infer.eliminator import Eliminator, sums_on
 from likeliest.infer.problem import Problem, possible_total
+from likeliest.model.arcs import with_descendants
 from likeliest.model.graph import Graph
 from likeliest.model.rows import row_states
 from likeliest.results.next_tests import NextTest, NextTests, Outcome
+from likeliest.results.standard_errors import among_estimates
 from likeliest.support.arrays import Floats
 from likeliest.support.reporting import within
 from likeliest.support.wording import quote
@@ -22,6 +26,10 @@ from likeliest.support.wording import quote
 # Less information than this, in bits, is rounding.
 NOTHING = 1e-13
 MOST_CELLS_AT_ONCE = 1 << 23
+# A change of leader this far out in the tails, given every diagnosis, makes no outcome of its own.
+OUTSKIRTS = 1e-3
+# A number with no more values than this has an outcome for each.
+MOST_VALUES = 12
 
 
 def ranked(tests: Sequence[NextTest]) -> tuple[NextTest, ...]:
@@ -42,62 +50,147 @@ def cost_of(name: str, cost: object, positive: bool) -> float:
 
 
 def by_information(
-    problem: Problem,
-    eliminator: Eliminator,
-    targets: Sequence[int],
-    candidates: list[int] | None,
-    costs: Mapping[str, float] | None,
+    inquiry: Inquiry, targets: Sequence[int], named: list[int] | None, costs: Mapping[str, float] | None
 ) -> NextTests:
     """I(targets; X | e) = Σ P(t, x | e) log2 [P(t, x | e) / (P(t | e) P(x | e))], for each X that is not observed."""
-    model, findings, left_out = problem.model, problem.findings, []
-    prices = costs_in(model, costs, positive=True)
-    if candidates is None:
-        unlowered = problem.unlowered()
-        candidates = [v for v in range(len(model.nodes)) if v not in targets and v not in unlowered]
-        chance = (
-            v for v in sorted(unlowered) if v < len(model.nodes) and model.nodes[v].kind in ("chance", "response")
-        )
-        left_out = [model.names[v] for v in chance]
-    deciding = any(model.nodes[v].kind == "decision" for v in problem.pending)
-    waiting_for = "an open decision" if deciding else "a continuous variable"
-    candidates = [v for v in candidates if findings.codes[v] < 0]
-    prior, log_total = eliminator.joint(targets, findings)
-    possible_total(log_total)
-    cells = np.flatnonzero(prior)
-    leading = int(prior[cells].argmax())
-
-    def diagnosis(row: int) -> dict[str, str]:
-        return row_states([model.nodes[v] for v in targets], int(cells[row]))
-
-    def outcomes(v: int, summary: Floats, first: int) -> list[Outcome]:
-        columns = zip(model.nodes[v].states, *summary[:, first : first + model.cardinality[v]].tolist(), strict=True)
-        return [Outcome(state, p, own / p, diagnosis(int(row)), most / p) for state, p, own, row, most in columns if p]
-
-    tests = []
-    for group, joint in _joints(problem, eliminator, targets, candidates, prior, cells):
-        p = joint.sum(axis=0)
-        with np.errstate(all="ignore"):
-            terms = np.where(joint > 0, joint * (np.log2(joint / p) - np.log2(prior[cells, None])), 0.0).sum(axis=0)
-        starts = np.cumsum([0, *(model.cardinality[v] for v in group[:-1])])
-        summary = np.array([p, joint[leading], joint.argmax(axis=0), joint.max(axis=0)])
-        for v, first, bits in zip(group, starts.tolist(), np.add.reduceat(terms, starts).tolist(), strict=True):
-            bits, cost = bits if bits > NOTHING else 0.0, prices.get(model.names[v], 1.0)
-            tests.append(NextTest(model.names[v], bits, cost, bits / cost, partial(outcomes, v, summary, first)))
+    model, findings, unlowered = inquiry.model, inquiry.findings, inquiry.unfolded.unlowered()
+    prices, waiting = costs_in(model, costs, positive=True), _below_open_decisions(inquiry.unfolded)
+    left_out = {v: "an open decision" for v in sorted(waiting) if named is None and model.nodes[v].kind != "decision"}
+    candidates = (
+        [v for v in model.askable.values() if v not in targets and v not in waiting] if named is None else named
+    )
+    candidates = [v for v in candidates if findings.codes[v] < 0 and not isinstance(findings.measures.get(v), float)]
+    swept = [v for v in candidates if not model.nodes[v].continuous and (v not in unlowered or v in targets)]
+    if problem := inquiry.exactly(list(dict.fromkeys([*targets, *swept])), findings):
+        with sums_on(problem.graph, inquiry.query.settings) as sums:
+            prior, log_total = sums.joint(targets, problem.findings)
+            possible_total(log_total)
+            ranking = _Valuer(model, targets, prior, np.zeros(len(prior)), prices)
+            tests = ranking.swept(_joints(problem, sums, targets, swept, prior, ranking.cells))
+    else:
+        posterior = inquiry.noted(inquiry.given(findings).joint([model.names[v] for v in targets]))
+        ranking, tests = _Valuer(model, targets, posterior._flat, posterior._state_errors()._flat, prices), {}
+    if asked := [v for v in candidates if v not in tests]:
+        found = _within_reach(inquiry, targets, ranking.cells.tolist(), asked, named is None)
+        tests |= {v: ranking.of_readings(v, readings) for v, readings in found.items()}
+        left_out |= {v: "a posterior that is out of reach" for v in asked if v not in found}
+    exact = inquiry.sampling is None and not any(test.standard_error for test in tests.values())
     return NextTests(
-        ranked(tests),
+        ranked([tests[v] for v in candidates if v in tests]),
         "information",
-        diagnosis(leading),
-        float(prior[cells[leading]]),
-        tuple(left_out),
-        waiting_for * bool(left_out),
+        ranking.diagnosis(ranking.leading),
+        float(ranking.prior[ranking.leading]),
+        tuple(model.names[v] for v in left_out),
+        " or ".join(dict.fromkeys(left_out.values())),
+        exact,
+        float(ranking.errors[ranking.leading]),
+        inquiry.sampling,
+        "Exact." if exact else among_estimates(inquiry.sampling),
     )
 
 
-def _states_of(model: Graph, targets: Sequence[int], cell: int) -> list[int]:
-    return [
-        cell // math.prod(model.cardinality[u] for u in targets[i + 1 :]) % model.cardinality[v]
-        for i, v in enumerate(targets)
-    ]
+def _below_open_decisions(problem: Problem) -> set[int]:
+    """Return those decisions too, but no utility."""
+    model = problem.model
+    if not (decisions := [v for v in problem.pending if model.nodes[v].kind == "decision"]):
+        return set()
+    return with_descendants(problem.all_parents(), decisions).intersection(model.askable.values())
+
+
+def _within_reach(
+    inquiry: Inquiry, targets: Sequence[int], cells: Sequence[int], candidates: Sequence[int], optional: bool
+) -> dict[int, Readings]:
+    """An `optional` candidate that is out of reach is left out, and spoils no other."""
+    try:
+        return readings_of(inquiry, targets, cells, candidates)
+    except (TooFewSamples, TooLarge):
+        if not optional:
+            raise
+    halves = [candidates[: len(candidates) // 2], candidates[len(candidates) // 2 :]] * (len(candidates) > 1)
+    return {v: own for half in halves for v, own in _within_reach(inquiry, targets, cells, half, True).items()}
+
+
+class _Valuer:
+    """Values tests against the diagnoses that are possible: the `cells` of the targets' table, each a row here."""
+
+    def __init__(
+        self, model: Graph, targets: Sequence[int], prior: Floats, errors: Floats, prices: Mapping[str, float]
+    ) -> None:
+        self.model, self.targets, self.prices, self.cells = model, targets, prices, np.flatnonzero(prior)
+        self.prior, self.errors = prior[self.cells], errors[self.cells]
+        self.leading = int(self.prior.argmax())
+
+    def diagnosis(self, row: int) -> dict[str, str]:
+        return row_states([self.model.nodes[v] for v in self.targets], int(self.cells[row]))
+
+    def _terms(self, joint: Floats) -> Floats:
+        """Return each column's part of the information."""
+        with np.errstate(all="ignore"):
+            terms = joint * (np.log2(joint / joint.sum(axis=0)) - np.log2(self.prior[:, None]))
+        by_column: Floats = np.where(joint > 0, terms, 0.0).sum(axis=0)
+        return by_column
+
+    def _summary(self, joint: Floats) -> Floats:
+        return np.array([joint.sum(axis=0), joint[self.leading], joint.argmax(axis=0), joint.max(axis=0)])
+
+    def _outcomes(self, states: Sequence[str], summary: Floats, first: int = 0) -> list[Outcome]:
+        columns = zip(states, *summary[:, first : first + len(states)].tolist(), strict=True)
+        return [Outcome(s, p, own / p, self.diagnosis(int(row)), most / p) for s, p, own, row, most in columns if p]
+
+    def _test(self, v: int, bits: float, outcomes: Callable[[], Sequence[Outcome]], error: float = 0.0) -> NextTest:
+        bits, cost = bits if bits > NOTHING else 0.0, self.prices.get(self.model.names[v], 1.0)
+        return NextTest(self.model.names[v], bits, cost, bits / cost, outcomes, error)
+
+    def swept(self, joints: Iterator[tuple[list[int], Floats]]) -> dict[int, NextTest]:
+        tests, model = {}, self.model
+        for group, joint in joints:
+            starts, summary = np.cumsum([0, *(model.cardinality[v] for v in group[:-1])]), self._summary(joint)
+            sums = np.add.reduceat(self._terms(joint), starts).tolist()
+            for v, first, bits in zip(group, starts.tolist(), sums, strict=True):
+                tests[v] = self._test(v, bits, partial(self._outcomes, model.states[v], summary, first))
+        return tests
+
+    def of_readings(self, v: int, readings: Readings) -> NextTest:
+        joint, states = self.prior[:, None] * readings.chances, list(self.model.states[v])
+        bits = float(self._terms(joint).sum())
+        error = self._error(readings, bits) if readings.errors is not None or self.errors.any() else 0.0
+        if readings.binned:
+            # What bins hide falls with the square of their width, so it is a third of what merging pairs would hide.
+            error += max(bits - float(self._terms(np.add.reduceat(joint, range(0, len(joint.T), 2), 1)).sum()), 0) / 3
+        if readings.spans is not None:
+            states, joint = _ranges(readings.spans, joint)
+        return self._test(v, bits, partial(self._outcomes, states, self._summary(joint)), error)
+
+    def _error(self, readings: Readings, bits: float) -> float:
+        """By the delta method, whatever the correlations. The second order counts where a test tells nearly nothing."""
+        errors = np.zeros_like(readings.chances) if readings.errors is None else readings.errors
+        chances = np.maximum(readings.chances, errors)
+        with np.errstate(all="ignore"):
+            ratios = np.where(chances > 0, np.log2(chances / (self.prior @ chances)), 0.0)
+            by_row = errors * np.abs(ratios) + np.where(chances > 0, errors**2 / chances, 0.0)
+        divergences = (readings.chances * ratios).sum(axis=1)
+        return float(self.prior @ by_row.sum(axis=1) + self.errors @ np.abs(divergences - bits))
+
+
+def _ranges(spans: Floats, joint: Floats) -> tuple[list[str], Floats]:
+    """Gather the columns of a number into a few ranges, cut where the leader changes or else at the quartiles."""
+    starts = np.flatnonzero([True, *(spans[:, 1:] != spans[:, :-1]).any(axis=0)])
+    (lows, highs), joint = spans[:, starts], np.add.reduceat(joint, starts, axis=1)
+    below = joint.cumsum(axis=1) / joint.sum(axis=1, keepdims=True)
+    before = below - joint / joint.sum(axis=1, keepdims=True)
+    usual = np.flatnonzero(((below > OUTSKIRTS) & (before < 1 - OUTSKIRTS) & (joint > 0)).any(axis=0))
+    leaders = joint[:, usual].argmax(axis=0)
+    cuts = (usual[:-1] + usual[1:] + 1)[leaders[1:] != leaders[:-1]] // 2
+    if (lows == highs).all() and len(lows) <= MOST_VALUES:
+        cuts = np.arange(len(lows))
+    elif not len(cuts):
+        cuts = np.searchsorted(joint.sum(axis=0).cumsum(), [0.25, 0.5, 0.75]) + 1
+    cuts = np.union1d([0], cuts[cuts < len(lows)])
+    labels = []
+    for first, end in pairwise([*cuts.tolist(), len(lows)]):
+        low, high = f"{lows[first]:.14g}", f"{highs[end - 1]:.14g}"
+        labels.append(low if low == high else f"{low * (first > 0)}..{high * (end < len(lows))}")
+    return labels, np.add.reduceat(joint, cuts, axis=1)
 
 
 def _joints(
@@ -113,7 +206,7 @@ def _joints(
     if 2 * len(cells) <= len(candidates) and len(cells) * len(columns) <= MOST_CELLS_AT_ONCE:
         joint, findings = np.empty((len(cells), len(columns))), problem.findings.copy()
         for row, cell in enumerate(cells.tolist()):
-            for v, state in zip(targets, _states_of(model, targets, cell), strict=True):
+            for v, state in zip(targets, states_in(model, targets, cell), strict=True):
                 findings.set(v, state)
             joint[row] = prior[cell] * eliminator.marginals(candidates, findings)[0][columns]
             if progress:
@@ -122,7 +215,7 @@ def _joints(
         return
     for done, v in enumerate(candidates):
         if v in targets:
-            own = np.array([_states_of(model, targets, cell)[targets.index(v)] for cell in cells.tolist()])
+            own = np.array([states_in(model, targets, cell)[targets.index(v)] for cell in cells.tolist()])
             yield [v], prior[cells, None] * (own[:, None] == np.arange(model.cardinality[v]))
         else:
             yield [v], eliminator.joint([*targets, v], problem.findings)[0].reshape(len(prior), -1)[cells]

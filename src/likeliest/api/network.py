@@ -257,7 +257,7 @@ class Network:
         before: str | None = None,
         **options: Unpack[Options],
     ) -> float:
-        """Return the exact gain in expected utility from learning a variable, less its cost.
+        """Return the gain in expected utility from learning a variable, less its cost.
 
         It is learned as early as it can be, or just `before` one decision.
         """
@@ -276,10 +276,10 @@ class Network:
         **options: Unpack[Options],
     ) -> NextTests:
         """Rank what could be observed by its mutual information with `variables`, or with none by its value."""
-        from likeliest.analysis import questions
+        from likeliest.analysis import analyses
 
         with self._ask(evidence, options) as query:
-            return questions.next_tests(query, variables, observable, costs)
+            return analyses.next_tests(query, variables, observable, costs)
 
     def sensitivity(
         self,
@@ -291,17 +291,17 @@ class Network:
         **options: Unpack[Options],
     ) -> Sensitivity:
         """Rank the parameters by their effect on P(variable=state | e), or with no variable on the expected utility."""
-        from likeliest.analysis import questions
+        from likeliest.analysis import analyses
 
         with self._ask(evidence, options) as query:
-            return questions.sensitivity(query, variable, state, change)
+            return analyses.sensitivity(query, variable, state, change)
 
     def explain(self, variables: Names, evidence: Evidence | None = None, **options: Unpack[Options]) -> Explanation:
         """Say why the MAP of `variables` is what it is, and which findings are surprising."""
-        from likeliest.analysis import questions
+        from likeliest.analysis import analyses
 
         with self._ask(evidence, options) as query:
-            return questions.explain(query, variables)
+            return analyses.explain(query, variables)
 
     def draw(
         self,

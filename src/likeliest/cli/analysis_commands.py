@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from likeliest.cli.arguments import read_costs, read_names, read_state
-from likeliest.cli.commands import DRAW, SEQUENCE, TIME_LIMIT, VARIABLES, Texts, command, read_question, show
+from likeliest.cli.commands import DRAW, SEED, SEQUENCE, TIME_LIMIT, VARIABLES, Texts, command, read_question, show
 
 
 @command("decide", SEQUENCE, ordered=False)
@@ -30,7 +30,9 @@ def decide(as_json: bool, **given: Any) -> None:
     click.option("--observable", metavar="A,B", multiple=True, help="What can be observed.  [default: everything]"),
     click.option("--cost", "costs", metavar="VAR=COST", multiple=True, help="The cost of a test. Repeat for more."),
     click.option("--top", type=click.IntRange(1), metavar="K", help="List only the K best."),
+    SEED,
     SEQUENCE,
+    TIME_LIMIT,
     ordered=False,
 )
 def next_(variables: Texts, observable: Texts, costs: Texts, top: int | None, as_json: bool, **given: Any) -> None:
@@ -57,7 +59,9 @@ def next_(variables: Texts, observable: Texts, costs: Texts, top: int | None, as
     click.option("--change", default=0.1, metavar="X", help="How far each probability moves.  [default: 0.1]"),
     click.option("--top", type=click.IntRange(1), default=20, metavar="K", help="How many to list.  [default: 20]"),
     DRAW,
+    SEED,
     SEQUENCE,
+    TIME_LIMIT,
     ordered=False,
 )
 def sensitivity(target: Texts, change: float, top: int, chart: Path | None, as_json: bool, **given: Any) -> None:
@@ -79,7 +83,7 @@ def sensitivity(target: Texts, change: float, top: int, chart: Path | None, as_j
 @command(
     "explain",
     VARIABLES,
-    click.option("--seed", "rng", type=click.IntRange(0), metavar="N", help="For the test of surprise.  [default: 0]"),
+    click.option("--seed", "rng", type=click.IntRange(0), metavar="N", help="For surprise or estimates.  [default: 0]"),
     DRAW,
     SEQUENCE,
     TIME_LIMIT,

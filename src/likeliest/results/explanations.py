@@ -4,6 +4,8 @@ import math
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from likeliest.results.provenance import Sampling
+from likeliest.results.standard_errors import among_estimates
 from likeliest.support import wording
 from likeliest.support.columns import as_frame
 from likeliest.support.printing import Charted
@@ -27,6 +29,8 @@ class Reason:
         predicted: P(this finding | the others). None for a finding that is not one state.
         p_value: The share of the model's own cases in which some finding is at least as surprising.
         surprising: Whether that is 5% or less.
+        rarity: The chance, given the others, of a state or a number that is as unusual or more so.
+        standard_error: Of the weight; 0 where that is exact.
     """
 
     variable: str
@@ -37,13 +41,23 @@ class Reason:
     predicted: float | None
     p_value: float | None
     surprising: bool
+    rarity: float | None = None
+    standard_error: float = 0.0
 
     @property
     def effect(self) -> str:
         """The weight, in words."""
         if math.isinf(self.weight):
             return "makes it certain"
-        return f"odds {'×' if self.weight > 0 else '÷'} {times(abs(self.weight))}" if self.weight else "none"
+        effect = f"odds {'×' if self.weight > 0 else '÷'} {times(abs(self.weight))}" if self.weight else "none"
+        return effect + f" ± {100 * self.standard_error:.2g}%" * bool(self.standard_error)
+
+    @property
+    def _expected(self) -> str:
+        """What the other findings make of it, in words."""
+        if self.predicted is not None:
+            return percent(self.predicted)
+        return "" if self.rarity is None else f"{_share_of_values(self)} are as unusual"
 
     def __str__(self) -> str:
         return wording.assignment({self.variable: self.finding})
@@ -59,7 +73,11 @@ class Explanation(Charted):
         log_odds: ln of the ratio of the two. `odds` is the ratio.
         findings: The heaviest first.
         sufficient: Findings that are enough by themselves for this diagnosis, and of which none can be spared.
-        p_value: The least of the findings'. It is estimated from `cases` drawn with `seed`; all else is exact.
+        p_value: The least of the findings'. It is estimated from `cases` drawn with `seed`, or with none is a bound.
+        exact: Whether all but surprise is. If not, `sampling` is one of the runs behind the estimates.
+        standard_error: Of the probability.
+        tied: Whether the runner-up is as probable, or too close for an estimate to tell.
+        rarity_estimated: Whether some finding's rarity is an estimate.
     """
 
     diagnosis: dict[str, str]
@@ -73,6 +91,10 @@ class Explanation(Charted):
     cases: int
     seed: int
     exact: bool = True
+    standard_error: float = 0.0
+    sampling: Sampling | None = None
+    tied: bool = False
+    rarity_estimated: bool = False
 
     @property
     def odds(self) -> float:
@@ -90,13 +112,13 @@ class Explanation(Charted):
 
     @property
     def sentences(self) -> list[str]:
-        lines = [
-            f"The most probable diagnosis is {wording.assignment(self.diagnosis)}, at {percent(self.probability)}."
-        ]
+        share = percent(self.probability) + f" ± {100 * self.standard_error:.2g}%" * bool(self.standard_error)
+        lines = [f"The most probable diagnosis is {wording.assignment(self.diagnosis)}, at {share}."]
         if self.runner_up is None:
             lines.append("No other is possible.")
-        elif self.log_odds < 1e-9:
-            lines.append(f"It ties with {wording.assignment(self.runner_up)}.")
+        elif self.tied:
+            errors = ", within the error of the estimate" * bool(self.standard_error)
+            lines.append(f"It ties with {wording.assignment(self.runner_up)}{errors}.")
         else:
             other = f"{wording.assignment(self.runner_up)}, at {percent(self.runner_up_probability)}"
             lines.append(f"It is {times(self.log_odds)} times as probable as the runner-up, {other}.")
@@ -115,12 +137,14 @@ class Explanation(Charted):
             f"Without {r}, it would be {wording.assignment(r.diagnosis_without or {})}." for r in changes[:MOST_NAMED]
         ]
         lines += ["No single finding changes it by being left out."] * (not changes)
-        odd = sorted((r for r in self.findings if r.surprising), key=lambda r: r.predicted or 0)
-        lines += [
-            f"{r} is surprising: the other findings give it {percent(r.predicted or 0)}." for r in odd[:MOST_NAMED]
-        ]
+        odd = sorted((r for r in self.findings if r.surprising), key=lambda r: r.predicted or r.rarity or 0)
+        for r in odd[:MOST_NAMED]:
+            if r.predicted is None:
+                lines.append(f"{r} is surprising: given the other findings, {_share_of_values(r)} are as unusual.")
+            else:
+                lines.append(f"{r} is surprising: the other findings give it {percent(r.predicted)}.")
         if not odd and self.p_value is not None:
-            few = self.cases + 1 < 1 / LEVEL
+            few = 1 < self.cases + 1 < 1 / LEVEL
             lines.append(
                 "There was no time to test for surprises." if few else "No finding is surprising given the others."
             )
@@ -132,7 +156,16 @@ class Explanation(Charted):
 
     def to_frame(self, library: str = "pandas") -> Any:
         """Return a row for each finding."""
-        titles = ("variable", "finding", "weight", "probability_without", "predicted", "p_value", "surprising")
+        titles: tuple[str, ...] = (
+            "variable",
+            "finding",
+            "weight",
+            "probability_without",
+            "predicted",
+            "p_value",
+            "surprising",
+        )
+        titles += ("rarity", *["standard_error"] * (not self.exact))
         columns = {title: [getattr(reason, title) for reason in self.findings] for title in titles}
         return as_frame(columns | {"pivotal": [r.diagnosis_without is not None for r in self.findings]}, library)
 
@@ -145,16 +178,27 @@ class Explanation(Charted):
                 str(r),
                 r.effect,
                 percent(r.probability_without),
-                "" if r.predicted is None else percent(r.predicted),
+                r._expected,
                 ", ".join(marks(r)),
             ]
             for r in self.findings
         ]
         header = ["finding", "effect", "diagnosis without it", "predicted by the others", ""]
-        verdict = f"Exact, but for surprise, which is estimated from {self.cases} cases with seed {self.seed}."
         lines = "\n".join(self.sentences)
         table = [Table(header, rows, len(rows), most)] * bool(rows)
-        return [lines, *table, verdict if self.cases else "Exact."]
+        return [lines, *table, self._verdict()]
+
+    def _verdict(self) -> str:
+        source = f"from {self.cases} cases " * bool(self.cases)
+        if not self.exact:
+            return among_estimates(self.sampling)
+        if self.cases or self.rarity_estimated:
+            return f"Exact, but for surprise, which is estimated {source}with seed {self.seed}."
+        return "Exact."
+
+
+def _share_of_values(reason: Reason) -> str:
+    return f"{percent(reason.rarity)} of values" if reason.rarity else "next to no values"
 
 
 def marks(reason: Reason) -> list[str]:

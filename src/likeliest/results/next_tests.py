@@ -5,6 +5,8 @@ from dataclasses import asdict, dataclass, field
 from functools import cached_property, partial
 from typing import Any
 
+from likeliest.results.provenance import Sampling
+from likeliest.results.standard_errors import with_error
 from likeliest.support import wording
 from likeliest.support.columns import as_frame
 from likeliest.support.printing import Listed
@@ -18,7 +20,7 @@ class Outcome:
     """What one result of a test would do.
 
     Attributes:
-        state, probability: The result, and its chance given the findings.
+        state, probability: The result, and its chance given the findings. That of a number is a range, such as 3..5.
         leading_probability: Of the diagnosis that leads now, after this result.
         best: The diagnosis that would lead then; or with utilities, the choices that could then be made.
         best_value: Its probability; or the expected utility.
@@ -40,6 +42,7 @@ class NextTest:
         value: Its mutual information with the targets, in bits; or with utilities, its value of information.
         cost: As given, or else 1 for information and 0 for utility.
         score: value / cost for information, and value − cost for utility.
+        standard_error: Of the value; 0 where that is exact.
     """
 
     variable: str
@@ -47,9 +50,11 @@ class NextTest:
     cost: float
     score: float
     _outcomes: Callable[[], Sequence[Outcome]] = field(repr=False, compare=False)
+    standard_error: float = 0.0
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return NextTest, (self.variable, self.value, self.cost, self.score, partial(tuple, self.outcomes))
+        outcomes = partial(tuple, self.outcomes)
+        return NextTest, (self.variable, self.value, self.cost, self.score, outcomes, self.standard_error)
 
     @cached_property
     def outcomes(self) -> tuple[Outcome, ...]:
@@ -57,7 +62,7 @@ class NextTest:
         return tuple(self._outcomes())
 
     def to_dict(self) -> dict[str, Any]:
-        fields = {name: getattr(self, name) for name in ("variable", "value", "cost", "score")}
+        fields = {name: getattr(self, name) for name in ("variable", "value", "cost", "score", "standard_error")}
         return fields | {"outcomes": [asdict(outcome) for outcome in self.outcomes]}
 
 
@@ -70,8 +75,10 @@ class NextTests(Listed[NextTest]):
         measure: "information" or "utility".
         leading, leading_value: The diagnosis that leads now, and its probability; or the choices, and their utility.
         left_out: The variables that could not be valued, since they depend on what `waiting_for` names.
-        waiting_for: "an open decision" or "a continuous variable".
-        exact: True.
+        waiting_for: "an open decision", "a posterior that is out of reach", or both.
+        exact: Whether every value is. If not, `sampling` is one of the runs behind the estimates.
+        standard_error: Of `leading_value`.
+        verdict: The sentence that says how it was made.
     """
 
     tests: tuple[NextTest, ...]
@@ -81,17 +88,22 @@ class NextTests(Listed[NextTest]):
     left_out: tuple[str, ...] = ()
     waiting_for: str = ""
     exact: bool = True
+    standard_error: float = 0.0
+    sampling: Sampling | None = None
+    verdict: str = "Exact."
 
     def _items(self) -> Sequence[NextTest]:
         return self.tests
 
     def to_dict(self) -> dict[str, Any]:
         fields = {name: getattr(self, name) for name in ("measure", "leading", "leading_value", "left_out", "exact")}
+        if not self.exact:
+            fields |= {"standard_error": self.standard_error, "sampling": self.sampling and asdict(self.sampling)}
         return {"tests": [test.to_dict() for test in self]} | fields
 
     def to_frame(self, library: str = "pandas") -> Any:
-        """Return the columns `variable`, `value`, `cost` and `score`."""
-        titles = ("variable", "value", "cost", "score")
+        """Return the columns `variable`, `value`, `cost` and `score`, and of estimates the `standard_error`."""
+        titles = ("variable", "value", "cost", "score", *["standard_error"] * (not self.exact))
         return as_frame({title: [getattr(test, title) for test in self] for title in titles}, library)
 
     def _sections(self, most: int | None) -> list[Section]:
@@ -102,9 +114,13 @@ class NextTests(Listed[NextTest]):
             "bits" if informing else "gain in EU",
             *["cost", "bits / cost" if informing else "net"] * priced,
         ]
-        rows = ([t.variable, *map(wording.amount, (t.value, *[t.cost, t.score] * priced))] for t in self)
+        rows = (
+            [t.variable, with_error(t.value, t.standard_error), *map(wording.amount, [t.cost, t.score] * priced)]
+            for t in self
+        )
         now = f"{wording.assignment(self.leading)} leads, at" if informing else "The expected utility (EU) is"
-        sections: list[Section] = [f"{now} {wording.amount(self.leading_value)}.", Table(header, rows, len(self), most)]
+        value = with_error(self.leading_value, self.standard_error)
+        sections: list[Section] = [f"{now} {value}.", Table(header, rows, len(self), most)]
         if not self.tests:
             sections[1] = "Nothing is left to observe."
         if self.left_out:
@@ -125,4 +141,4 @@ class NextTests(Listed[NextTest]):
             for outcome in (test.outcomes if test.value else ())
         ]
         header = ["if", "probability", *(["the leader goes to", "new leader"] if informing else ["then choose", "EU"])]
-        return [*sections, *[Table(header, details, len(details), most)] * bool(details), "Exact."]
+        return [*sections, *[Table(header, details, len(details), most)] * bool(details), self.verdict]

@@ -4,10 +4,12 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from itertools import islice
-from typing import Any, Protocol, overload
+from typing import Any, NamedTuple, Protocol, overload
 
 import numpy as np
 
+from likeliest.results.provenance import Sampling
+from likeliest.results.standard_errors import among_estimates, with_error
 from likeliest.support import wording
 from likeliest.support.arrays import Floats, frozen, shaped
 from likeliest.support.columns import as_frame
@@ -23,6 +25,14 @@ class Flip:
 
     at: float
     to: str
+
+
+class Estimate(NamedTuple):
+    """One of the runs behind an analysis, and the standard errors of its answer and of its derivatives."""
+
+    sampling: Sampling
+    error: float
+    errors: Floats | None
 
 
 class Analysis(Protocol):
@@ -51,9 +61,11 @@ class Parameter:
             given, or with none its leak. A utility's has no state.
         value: As it stands.
         derivative: Of the answer, with the rest of the row kept in proportion.
+        standard_error: Of the derivative; 0 where that is exact.
     """
 
-    def __init__(self, analysis: Analysis, index: int, derivative: float, change: float) -> None:
+    def __init__(self, analysis: Analysis, index: int, derivative: float, change: float, error: float = 0.0) -> None:
+        self.standard_error = error
         self._analysis, self._index, self._change, self.derivative = analysis, index, change, derivative
         self.variable, self.state, self.given, self.value = analysis.describe(index)
         self._noisy = self.variable in analysis.noisy
@@ -74,7 +86,7 @@ class Parameter:
 
     def to_dict(self) -> dict[str, Any]:
         fields = {name: getattr(self, name) for name in ("variable", "state", "given", "value", "derivative", "range")}
-        return fields | {"flip": self.flip and asdict(self.flip)}
+        return fields | {"standard_error": self.standard_error, "flip": self.flip and asdict(self.flip)}
 
     def __str__(self) -> str:
         given = wording.assignment(self.given) if self.given else ""
@@ -97,12 +109,25 @@ class Sensitivity(Charted, Listed[Parameter]):
         subject, value: The answer that is analysed.
         change: How far a probability moves for its `range`. A utility moves by this share of its table's range.
         shown: How many parameters are printed.
-        exact: True.
+        unranked: The nodes that bear on the answer through means, stds or other numbers that are in no table.
+        exact: Whether the derivatives are. If not, `sampling` is one of the runs behind the estimates.
+        standard_error: Of the value.
+        verdict: The sentence that says how it was made.
     """
 
-    exact = True
-
-    def __init__(self, subject: str, value: float, change: float, analysis: Analysis) -> None:
+    def __init__(
+        self,
+        subject: str,
+        value: float,
+        change: float,
+        analysis: Analysis,
+        unranked: tuple[str, ...] = (),
+        estimate: Estimate | None = None,
+        verdict: str = "Exact.",
+    ) -> None:
+        self.unranked, self.verdict = unranked, among_estimates(estimate.sampling) if estimate else verdict
+        self.exact, self.sampling = self.verdict == "Exact.", estimate.sampling if estimate else None
+        self.standard_error, self._errors = (estimate.error, estimate.errors) if estimate else (0.0, None)
         self.subject, self.value, self.change, self._analysis, self.shown = subject, value, change, analysis, SHOWN
         live = np.flatnonzero(analysis.derivative)
         sizes = -np.abs(analysis.derivative[live])
@@ -130,8 +155,14 @@ class Sensitivity(Charted, Listed[Parameter]):
         if isinstance(rank := range(len(self))[index], range):
             return [self[each] for each in rank]
         if rank >= len(self._places):
-            return Parameter(self._analysis, int(self._idle[rank - len(self._places)]), 0.0, self.change)
-        return Parameter(self._analysis, int(self._places[rank]), float(self._derivatives[rank]), self.change)
+            return self._parameter(int(self._idle[rank - len(self._places)]), 0.0)
+        return self._parameter(int(self._places[rank]), float(self._derivatives[rank]))
+
+    def _parameter(self, index: int, derivative: float) -> Parameter:
+        places, error = self._analysis.places, 0.0
+        if self._errors is not None and index in places[(at := int(np.searchsorted(places, index))) : at + 1]:
+            error = float(self._errors[at])
+        return Parameter(self._analysis, index, derivative, self.change, error)
 
     def derivatives(self, variable: str) -> Floats:
         """Return those of one variable, laid out as its table. A noisy node has a row for each cause, and the leak."""
@@ -160,14 +191,19 @@ class Sensitivity(Charted, Listed[Parameter]):
 
     def to_dict(self) -> dict[str, Any]:
         """Return the fields, and the `leading` and `latent` parameters."""
-        fields = {name: getattr(self, name) for name in ("subject", "value", "change", "exact")}
+        fields = {name: getattr(self, name) for name in ("subject", "value", "change", "exact", "unranked")}
+        if self.sampling:
+            fields |= {"standard_error": self.standard_error, "sampling": asdict(self.sampling)}
         lists = {"parameters": self.leading(), "latent": self.latent[: self.shown]}
         return fields | {"count": len(self)} | {key: [own.to_dict() for own in listed] for key, listed in lists.items()}
 
     def to_frame(self, library: str = "pandas") -> Any:
-        """Return a row for every parameter: `variable`, `state`, `given`, `value` and `derivative`."""
-        rows = [(p.variable, p.state, ", ".join(map("=".join, p.given.items())), p.value, p.derivative) for p in self]
-        titles = ("variable", "state", "given", "value", "derivative")
+        """Return a row for every parameter: `variable`, `state`, `given`, `value`, `derivative` and any error."""
+        rows = [
+            (p.variable, p.state, ", ".join(map("=".join, p.given.items())), p.value, p.derivative, p.standard_error)
+            for p in self
+        ]
+        titles = ("variable", "state", "given", "value", "derivative", *["standard_error"] * (not self.exact))
         return as_frame({title: [row[i] for row in rows] for i, title in enumerate(titles)}, library)
 
     def _printed(self) -> list[Parameter]:
@@ -184,7 +220,8 @@ class Sensitivity(Charted, Listed[Parameter]):
         rows = [
             [
                 str(parameter),
-                *map(wording.amount, (parameter.value, parameter.derivative)),
+                wording.amount(parameter.value),
+                with_error(parameter.derivative, parameter.standard_error),
                 " to ".join(map(wording.amount, parameter.range)),
                 f"{wording.amount(parameter.flip.at)}: {parameter.flip.to}" if parameter.flip else "",
             ]
@@ -192,5 +229,10 @@ class Sensitivity(Charted, Listed[Parameter]):
         ]
         header = ["parameter", "value", "derivative", f"answer at ±{self.change:g}", "flips at"]
         count = f"{len(self._places):,} of {wording.counted(len(self), 'parameter')} have a derivative that is not 0."
-        sections: list[Section] = [f"{wording.printable(self.subject)} = {wording.amount(self.value)}. {count}"]
-        return [*sections, *[Table(header, rows, len(rows), most)] * bool(rows), f"Exact. {self._scale_note()}".strip()]
+        value = with_error(self.value, self.standard_error)
+        sections: list[Section] = [f"{wording.printable(self.subject)} = {value}. {count}"]
+        sections += [Table(header, rows, len(rows), most)] * bool(rows)
+        if self.unranked:
+            names = wording.listing(self.unranked)
+            sections.append(f"Only tables are ranked, and not the means, stds or other numbers that define {names}.")
+        return [*sections, f"{self.verdict} {self._scale_note()}".strip()]

@@ -52,7 +52,7 @@ def test_a_node_that_the_question_does_not_need_changes_no_answer(extended):
         lambda net: net.query("lung", SEEN, trace=True).trace.to_dict()["sections"][2:],
         lambda net: str(net.map(["lung", "tub"], SEEN, trace=True, method="enumeration").trace),
         lambda net: net.explain(["lung", "tub"], SEEN).to_dict(),
-        lambda net: net.next_tests("lung", {"dysp": "yes"}).to_dict(),
+        lambda net: net.next_tests("lung", {"dysp": "yes"}, observable=asia().variables).to_dict(),
         lambda net: net.sensitivity("lung", "yes", SEEN).to_dict(),
         lambda net: net.sensitivity("lung", "yes", SEEN).derivatives("xray").tolist(),
     ):
@@ -78,14 +78,10 @@ def test_a_continuous_leaf_is_no_part_of_the_mpe_or_of_a_plan(kind):
 
 def test_what_depends_on_a_continuous_variable_is_named_or_refused():
     net = lk.example("harvest")
-    tests = net.next_tests("Subsidy")
-    assert tests.left_out == ("Buys",) and "depend on a continuous variable: Buys." in str(tests)
     assert net.sensitivity("Subsidy", "true").derivatives("Subsidy").tolist() == approx([1, -1])
     for call in (
-        lambda: net.next_tests("Subsidy", observable="Buys"),
-        lambda: net.next_tests("Subsidy", observable="Cost"),
-        lambda: net.explain("Subsidy", {"Cost": 3.5}),
-        lambda: net.explain("Buys"),
+        lambda: net.next_tests("Cost"),
+        lambda: net.explain("Cost"),
         lambda: net.plan("query", None, "Buys"),
     ):
         with pytest.raises(lk.QueryError, match="not supported"):

@@ -1,16 +1,14 @@
 """The questions beyond posteriors. Each lowers what it needs by the one path, and then asks again and again."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from likeliest.analysis import reasons
 from likeliest.analysis.deciding import questions as deciding
 from likeliest.analysis.information import by_information
+from likeliest.analysis.inquiry import Inquiry
 from likeliest.analysis.sensitivity import change_in, of_posterior
 from likeliest.errors import QueryError
-from likeliest.infer.choose import check_many_eliminations, eliminating
-from likeliest.infer.eliminator import Eliminator
-from likeliest.infer.problem import Problem
 from likeliest.infer.queries import Query
 from likeliest.infer.settings import Names
 from likeliest.infer.targets import discrete_only, numbers_of, targets_in
@@ -19,13 +17,10 @@ from likeliest.results.next_tests import NextTests
 from likeliest.results.sensitivities import Sensitivity
 
 
-@contextmanager
-def _varying(query: Query, variables: Sequence[int], client: str) -> Iterator[tuple[Problem, Eliminator]]:
-    """Yield factors on which `client` may try other findings and other numbers."""
-    check_many_eliminations(query.settings)
-    problem = query.lower("joint", discrete_only(query.model, list(variables), client), varying=client)
-    with eliminating(problem, query.settings, client) as eliminator:
-        yield problem, eliminator
+def _inquiry(query: Query, targets: list[int], client: str, others: Sequence[int] = ()) -> Inquiry:
+    """The targets must have states. The `others` may be continuous too."""
+    discrete_only(query.model, [*targets, *(v for v in others if not query.model.nodes[v].continuous)], client)
+    return Inquiry(query, list(dict.fromkeys([*targets, *others])), client)
 
 
 def next_tests(
@@ -35,11 +30,7 @@ def next_tests(
         return deciding.next_tests(query, observable, costs)
     targets = targets_in(query.model, variables)
     candidates = None if observable is None else numbers_of(query.model, observable, "the observable variables")
-    with _varying(query, list(dict.fromkeys([*targets, *(candidates or ())])), "Ranking tests") as (
-        problem,
-        eliminator,
-    ):
-        return by_information(problem, eliminator, targets, candidates, costs)
+    return by_information(_inquiry(query, targets, "Ranking tests", candidates or ()), targets, candidates, costs)
 
 
 def sensitivity(query: Query, variable: str | None, state: object, change: float) -> Sensitivity:
@@ -50,10 +41,11 @@ def sensitivity(query: Query, variable: str | None, state: object, change: float
         )
     if variable is None:
         return deciding.sensitivity(query, change)
-    with _varying(query, targets_in(query.model, variable), "Sensitivity") as (problem, eliminator):
-        return of_posterior(problem, eliminator, state, change)
+    targets = targets_in(query.model, variable)
+    return of_posterior(_inquiry(query, targets, "Sensitivity"), targets, state, change)
 
 
 def explain(query: Query, variables: Names) -> Explanation:
-    with _varying(query, targets_in(query.model, variables), "Explaining") as (problem, eliminator):
-        return reasons.explain(problem, query.settings, eliminator)
+    targets, settings = targets_in(query.model, variables), query.settings
+    query = Query(query.engine, query.findings, replace(settings, rng=0) if settings.rng is None else settings)
+    return reasons.explain(_inquiry(query, targets, "Explaining"), targets)
