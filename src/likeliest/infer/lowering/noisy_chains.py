@@ -8,17 +8,17 @@ numbers, and none is lost in a difference.
 import math
 from dataclasses import replace
 
-import numpy as np
-
 from likeliest.errors import ModelError
 from likeliest.infer.factor_graph import Family
 from likeliest.infer.problem import Problem
 from likeliest.infer.settings import Settings
 from likeliest.model.kinds.nodes import MOST_CELLS, Node
 from likeliest.model.kinds.noisy import NoisyMax, max_step
+from likeliest.support.arrays import shaped
 from likeliest.support.wording import quote
 
-# A table of up to this many cells is used as it is, which spares MPE a search.
+# A table of up to this many cells is used as it is, which spares MPE a search. But a product of tiny
+# numbers is left to the kernel, which can carry its scale.
 MOST_EXPANDED = 4096
 
 
@@ -28,21 +28,25 @@ def lower_nodes(problem: Problem, settings: Settings) -> Problem:
     families, hidden, taken = dict[int, Family](), list[Node](), set(graph.names)
     for v, node in noisy.items():
         sizes, n = [len(effect) for effect in node.effects], len(node.states)
-        if math.prod(sizes) * n <= MOST_EXPANDED or not sizes:
-            families[v] = model.parents[v], node.table
+        small = math.prod(sizes) * n <= MOST_EXPANDED or not sizes
+        if small and (rows := node._rows(len(sizes))) is not None:
+            families[v] = model.parents[v], shaped(rows, [*sizes, n])
             continue
         if n**2 * sum(sizes) > MOST_CELLS:
             raise ModelError(
                 f"The tables for {quote(node.name)} would pass {MOST_CELLS:,} entries. Give it fewer states.", node.name
             )
-        before = None
+        before, first = len(graph.nodes) + len(hidden), node._rows(1)
+        if first is None:
+            families[before] = [], node.leak
+            hidden.append(Node(_fresh(f"{node.name} by its leak", taken), node.states))
         for cause, effect in zip(model.parents[v], node.effects, strict=True):
-            link, step = v, max_step(effect)
+            link = v
             if cause != model.parents[v][-1]:
                 link = len(graph.nodes) + len(hidden)
                 hidden.append(Node(_fresh(f"{node.name} after {model.names[cause]}", taken), node.states))
-            families[link] = ([cause], np.tensordot(node.leak, step, 1)) if before is None else ([before, cause], step)
-            before = link
+            families[link] = ([before, cause], max_step(effect)) if first is None else ([cause], first)
+            before, first = link, None
     graph = graph.changed(families, hidden)
     findings = problem.findings.copy(graph.state_start)
     return replace(problem, graph=graph, findings=findings, pending=problem.pending.difference(noisy))

@@ -1,6 +1,7 @@
 """Noisy-OR nodes (Pearl 1988), and noisy-MAX nodes (Henrion 1989; Díez 1993)."""
 
 import math
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
 from typing import Any, Self, Unpack
@@ -59,10 +60,22 @@ class NoisyMax(Node):
                 f"The full table of {quote(self.name)} has {cells(size)} entries, and the limit is {MOST_CELLS:,}."
             )
             raise TooLarge(f"{message} Read its `effects` and `leak`.", 8.0 * size, 8.0 * MOST_CELLS)
-        rows = self.leak[None]
-        for effect in self.effects:
-            rows = (rows @ max_step(effect).reshape(len(self.states), -1)).reshape(-1, len(self.states))
+        if (rows := self._rows(len(self.effects))) is None:
+            raise ModelError(
+                f"The full table of {quote(self.name)} has entries too small for a float, and would take them for "
+                "impossible. Read its `effects` and `leak`, save it as XDSL, or round its tiny probabilities to 0.",
+                self.name,
+            )
         return frozen(shaped(rows, shape))
+
+    @np.errstate(under="ignore")
+    def _rows(self, n_causes: int) -> Floats | None:
+        """Return the table given the leak and the first causes, or None if an entry would underflow."""
+        n, rows, possible = len(self.states), self.leak[None], self.leak[None] > 0
+        for effect in self.effects[:n_causes]:
+            step = max_step(effect).reshape(n, -1)
+            rows, possible = (rows @ step).reshape(-1, n), (possible @ (step > 0)).reshape(-1, n)
+        return None if n_causes and (possible & (rows < sys.float_info.min)).any() else rows
 
     def _off(self) -> Floats:
         off = np.zeros(len(self.states))
