@@ -244,7 +244,7 @@ def test_equations(text, value):
 )
 def test_a_number_is_weighed_by_its_density(text, law):
     estimate = lk.Network([lk.Equation("y", text)]).log_evidence({"y": 0.8}, rng=0)
-    assert abs(estimate - math.log(law(0.8))) < 5 * estimate.standard_error
+    assert abs(estimate - math.log(law(0.8))) < 5 * estimate.standard_error + 1e-12
 
 
 @pytest.mark.parametrize(

@@ -43,6 +43,7 @@ class Conditional(NamedTuple):
     means: Floats
     stds: Floats | None
     not_finite: Error | None = None  # why a cell has an infinite value, which is an error only if it can arise
+    covariances: Mapping[int, Floats] | None = None  # in a joint: with each target that it is not independent of
 
     def distribution(self, p: Floats) -> Distribution:
         """Mix the cells by their posterior."""
@@ -50,6 +51,14 @@ class Conditional(NamedTuple):
         if self.not_finite and not np.isfinite(self.means[live]).all():
             raise self.not_finite
         return Points.of(self.means, p) if self.stds is None else Mixture(p[live], self.means[live], self.stds[live])
+
+
+class Likelihood(NamedTuple):
+    """The log density or probability of the findings on some `variables`, for each cell of a table over the `scope`."""
+
+    variables: tuple[int, ...]
+    scope: tuple[int, ...]
+    logs: Floats
 
 
 class ContinuousPart(NamedTuple):
@@ -61,6 +70,8 @@ class ContinuousPart(NamedTuple):
         obstacles: Where they have not, the variables that stand in the way, each with the reason.
         draw: Where they have, it adds them to some draws of the discrete variables.
         above: It returns the problem of the findings and their ancestors alone, folded; or None if they cannot be.
+        likelihoods: Those that were folded. Their product is that of the hidden nodes, times e^`log_scale`.
+        fold: Where a sampler or draws were asked for and so nothing was folded, it returns the problem folded.
     """
 
     whole: Problem
@@ -68,6 +79,8 @@ class ContinuousPart(NamedTuple):
     folded: bool = False
     obstacles: Mapping[int, Error] = MappingProxyType({})
     draw: Callable[[dict[int, Any], int, np.random.Generator], None] | None = None
+    likelihoods: Sequence[Likelihood] = ()
+    fold: Callable[[], Problem] | None = None
 
 
 @dataclass(slots=True)

@@ -1,148 +1,291 @@
-"""Conditions linear Gaussian variables on findings, for many states of their discrete parents at once.
+"""Conditions linear Gaussian variables on findings, for many states of their discrete parents and many cases at once.
 
-Each variable is a mean plus a row of loadings on independent standard normals. A finding projects the rows away from
-its own, as in modified Gram-Schmidt (Björck 1967). No covariance is ever formed or inverted,
-so variables with little or no noise keep their digits.
+The findings' likelihood goes up the tree of fronts, and the posterior comes down it, both as square roots. On a chain
+that is the backward information filter and a forward pass (Mayne 1966). A small group is one front.
 """
 
-import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from likeliest.errors import QueryError, TooLarge
+from likeliest.infer.lowering.gaussian_fronts import Front, fronts_of
+from likeliest.infer.lowering.gaussian_rows import (
+    LEAST_SHARE,
+    FewDigits,
+    Regression,
+    Rows,
+    eliminated,
+    reduced,
+    stacked,
+)
 from likeliest.model.graph import Graph
-from likeliest.model.kinds.continuous import Numeric, log_indicator, normal_log_density
-from likeliest.model.kinds.linear import Given
-from likeliest.support.arrays import Floats, Ints
+from likeliest.model.kinds.linear import Linear
+from likeliest.support.arrays import Floats, Ints, places_by_label
 from likeliest.support.wording import quote
-
-# What is left of a number by less than this share of its terms is rounding.
-ROUNDING = 1e-13
-# A std that is less than this share of what it was before the findings has fewer than four digits.
-LEAST_SHARE = 1e-12
 
 
 class Imprecise(TooLarge):
     """Too few digits are left of one variable."""
 
-    def __init__(self, variable: int, message: str) -> None:
-        super().__init__(message)
+    def __init__(self, model: Graph, variable: int) -> None:
+        super().__init__(
+            f"The findings narrow {quote(model.names[variable])} by a factor of over {1 / LEAST_SHARE:g}, which leaves "
+            "too few digits. Give the variables above it a smaller std."
+        )
         self.variable = variable
 
 
-@dataclass(frozen=True)
-class Conditioned:
-    """By configuration of the discrete parents, and then by the variables that were kept."""
-
-    log_likelihood: Floats
-    means: Floats
-    loadings: Floats
-    settled: Ints  # how many findings were already certain, and so have a probability and not a density
-
-
-@dataclass(frozen=True)
-class Group:
-    """Variables that continuous arcs join, parents first. An arc out of an observed variable joins nothing."""
-
-    model: Graph
-    members: Sequence[int]
-    observed: Mapping[int, float]
-
-    def condition(
-        self, states: Mapping[int, Ints], count: int, kept: Sequence[int], poll: Callable[[], object]
-    ) -> Conditioned:
-        """`states` has each discrete parent's state in `count` configurations."""
-        findings = [v for v in self.members if v in self.observed]
-        means, loadings, sizes, noise = self._prior(states, count, [*findings, *kept])
-        norms = np.linalg.norm(loadings, axis=2)
-        log_likelihood, settled = np.zeros(count), np.zeros(count, np.int64)
-        for i, v in enumerate(findings):
-            poll()
-            row, miss = loadings[:, i], self.observed[v] - means[:, i]
-            std = np.linalg.norm(row, axis=1)
-            certain = (noise[:, i] == 0) & (std <= ROUNDING * norms[:, i])
-            if (~certain & (std < LEAST_SHARE * norms[:, i])).any():
-                raise self._imprecise(v)
-            agrees = np.abs(miss) <= 10 * ROUNDING * (sizes[:, i] + abs(self.observed[v]))
-            std[certain] = math.inf
-            log_likelihood += np.where(certain, log_indicator(agrees), normal_log_density(miss, 0.0, std))
-            settled += certain
-            direction = row / std[:, None]
-            along = loadings[:, i + 1 :] @ direction[:, :, None]
-            step = along[:, :, 0] * (miss / std)[:, None]
-            means[:, i + 1 :] += step
-            sizes[:, i + 1 :] += np.abs(step)
-            loadings[:, i + 1 :] -= along * direction[:, None]
-        rest = slice(len(findings), None)
-        lost = np.linalg.norm(loadings[:, rest], axis=2) < LEAST_SHARE * norms[:, rest]
-        # Only a finding with no noise of its own can make a variable certain.
-        if (doubtful := lost & noise[:, : len(findings)].all(axis=1, keepdims=True)).any():
-            raise self._imprecise(kept[int(doubtful.any(axis=0).argmax())])
-        loadings[:, rest][lost] = 0
-        if not (np.isfinite(means).all() and np.isfinite(norms).all()):
-            raise QueryError(
-                f"The numbers around {quote(self.model.names[self.members[-1]])} overflow. Change their unit."
-            )
-        return Conditioned(log_likelihood, means[:, rest], loadings[:, rest], settled)
-
-    def _prior(self, states: Mapping[int, Ints], count: int, wanted: Sequence[int]) -> tuple[Floats, ...]:
-        """Return the means, the loadings, the size of the terms of each mean, and each variable's own noise."""
-        model, n = self.model, len(self.members)
-        place = {v: i for i, v in enumerate(self.members)}
-        (means, sizes, noise), loadings = np.zeros((3, count, n)), np.zeros((count, n, n))
-        for v, i in place.items():
-            node, parents = model.nodes[v], model.parents[v]
-            assert isinstance(node, Numeric)
-            linear = node.linear
-            assert linear
-            discrete = [u for u in parents if not model.nodes[u].continuous]
-            rows = Given([model.nodes[u] for u in discrete], [states[u] for u in discrete], count).rows()
-            means[:, i], sizes[:, i] = linear.intercept[rows], np.abs(linear.intercept[rows])
-            noise[:, i] = loadings[:, i, i] = np.sqrt(linear.variance[rows])
-            for u, weight in zip(
-                (u for u in parents if model.nodes[u].continuous), linear.weights[rows].T, strict=True
-            ):
-                if u in self.observed:
-                    means[:, i] += weight * self.observed[u]
-                    sizes[:, i] += np.abs(weight * self.observed[u])
-                else:
-                    means[:, i] += weight * means[:, place[u]]
-                    sizes[:, i] += np.abs(weight) * sizes[:, place[u]]
-                    loadings[:, i] += weight[:, None] * loadings[:, place[u]]
-        chosen = [place[v] for v in wanted]
-        return means[:, chosen], np.ascontiguousarray(loadings[:, chosen]), sizes[:, chosen], noise[:, chosen]
-
-    def states_in(self, scope: Sequence[int], cells: Ints, codes: Sequence[int]) -> dict[int, Ints]:
-        """Return the discrete parents' states in some cells of a table over `scope`. The others have their `codes`."""
-        states = {u: np.full(len(cells), codes[u]) for u in self.discrete_parents(self.members)}
-        for u in reversed(scope):
-            cells, states[u] = np.divmod(cells, self.model.cardinality[u])
-        return states
-
-    def discrete_parents(self, members: Sequence[int]) -> set[int]:
-        return {u for v in members for u in self.model.parents[v] if not self.model.nodes[u].continuous}
-
-    def _imprecise(self, v: int) -> Imprecise:
-        return Imprecise(
-            v,
-            f"The findings narrow {quote(self.model.names[v])} by a factor of over {1 / LEAST_SHARE:g}, which leaves "
-            "too few digits. Give the variables above it a smaller std.",
-        )
-
-
-def groups_of(model: Graph, variables: Sequence[int], observed: Mapping[int, float]) -> list[Group]:
-    """`variables` are continuous, and come parents first."""
+def joined(model: Graph, variables: Sequence[int], cut: Collection[int]) -> list[list[int]]:
+    """Group the variables that continuous arcs join, but for arcs out of those in `cut`. Parents come first."""
     group_of: dict[int, list[int]] = {}
     for v in variables:
         group_of[v] = [v]
         for u in model.parents[v]:
-            if u in group_of and u not in observed and group_of[u] is not group_of[v]:
-                small, large = sorted((group_of[u], group_of[v]), key=len)
+            if u in group_of and u not in cut and (large := group_of[u]) is not (small := group_of[v]):
+                small, large = (large, small) if len(small) > len(large) else (small, large)
                 large += small
-                group_of |= dict.fromkeys(small, large)
+                for moved in small:
+                    group_of[moved] = large
     members: dict[int, list[int]] = {}
     for v, group in group_of.items():
         members.setdefault(id(group), []).append(v)
-    return [Group(model, own, observed) for own in members.values()]
+    return list(members.values())
+
+
+class Cells(NamedTuple):
+    """Some cells of a table over discrete variables. Any variable that is not in it has its observed state."""
+
+    cardinality: Sequence[int]
+    states: Mapping[int, Ints]
+    codes: Sequence[int]
+    length: int
+
+    @classmethod
+    def of(cls, cardinality: Sequence[int], scope: Sequence[int], cells: Ints, codes: Sequence[int]) -> "Cells":
+        states, length = {}, len(cells)
+        for u in reversed(scope):
+            cells, states[u] = np.divmod(cells, cardinality[u])
+        return cls(cardinality, states, codes, length)
+
+    def rows(self, variables: Sequence[int]) -> Any:
+        """Return the row of a table over some variables: for each cell, or one for all."""
+        rows: Any = 0
+        for u in variables:
+            rows = rows * self.cardinality[u] + self.states.get(u, self.codes[u])
+        return rows
+
+
+class Group:
+    """Linear Gaussian variables, parents first. `observed` has a number for some, or an array with one for each case.
+
+    Where the discrete parents shift only the means, all their states share one matrix as right-hand sides.
+    """
+
+    def __init__(self, model: Graph, members: Sequence[int], observed: Mapping[int, Any], n_cells: int) -> None:
+        nodes = model.nodes
+        self.model, self.members, self.observed = model, members, observed
+        self.linear: dict[int, Linear] = {v: nodes[v].linear for v in members}  # type: ignore[attr-defined]
+        self.findings = [v for v in members if v in observed]
+        self.noiseless = not all(self.linear[v].variance.all() for v in self.findings)
+        self.shared = n_cells == 1 or not any(map(_changes_matrix, self.linear.values()))
+        arcs = {v: [u for u in model.parents[v] if u in self.linear and u not in observed] for v in members}
+        self.fronts = fronts_of(arcs, self.findings, 1 if self.shared else n_cells)
+
+    @cached_property
+    def costs(self) -> tuple[float, float, float, float]:
+        """The bytes for each matrix and each right-hand side, and then the multiplications likewise."""
+        fronts = self.fronts
+        kept = sum(front.side * (len(front.inner) + len(front.outer)) for front in fronts)
+        rows = 3 * sum(len(own.inner) + len(own.outer) for own in fronts) + 5 * max(own.n_rows for own in fronts)
+        return (
+            8.0 * (kept + max(front.cells for front in fronts)),
+            8.0 * (rows * (1 + self.noiseless) + 4),
+            sum(front.work for front in fronts),
+            sum(front.side * (front.side / 8 + front.n_rows) for front in fronts),
+        )
+
+    def condition(self, cells: Cells, n_cases: int, kept: Collection[int], poll: Callable[[], object]) -> "Conditioned":
+        batch, kept = 1 if self.shared else cells.length, set(kept)
+        logs: Any = 0.0
+        settled, messages, steps = np.zeros(batch, np.int64), dict[int, Rows](), dict[int, _Step]()
+
+        def within(findings: Rows, most: int) -> Rows:
+            nonlocal logs, settled
+            if findings.variances.shape[1] <= most and most:
+                return findings
+            findings, rest = reduced(findings, poll) if findings.weights.shape[2] else (findings, findings)
+            own, certain = rest.likelihood()
+            logs, settled = logs + own, settled + certain
+            return findings
+
+        for i, front in enumerate(self.fronts):
+            place = {v: j for j, v in enumerate([*front.inner, *front.outer])}
+            rows, n = self._rows([*front.inner, *front.findings], place, cells, n_cases), len(front.inner)
+            sent = [
+                messages.pop(child).widened([place[v] for v in self.fronts[child].outer], len(place))
+                for child in front.children
+            ]
+            findings = within(whole := stacked([*sent, rows.at(slice(n, None))]), front.most_rows)
+            k = findings.variances.shape[1]
+            n_derived = k - len(front.findings) * (findings is whole)
+            below = {v for child in front.children if child in steps for v in self.fronts[child].outer}
+            wanted = [v for v in front.inner if v in kept or v in below]
+            try:
+                left, conditional = eliminated(rows.at(slice(n)), findings, n_derived, [place[v] for v in wanted], poll)
+            except FewDigits as error:
+                names = [*front.inner[:1] * n_derived, *front.findings[: k - n_derived], *wanted]
+                raise Imprecise(self.model, names[error.args[0]]) from None
+            except OverflowError:
+                raise self.overflow() from None
+            messages[i] = within(left, len(front.outer))
+            if wanted or below:
+                steps[i] = _Step(front, wanted, conditional)
+        if np.isnan(logs).any():
+            raise self.overflow()
+        return Conditioned(self, logs.reshape(cells.length, n_cases), settled, steps)
+
+    def _rows(self, variables: Sequence[int], place: Mapping[int, int], cells: Cells, n_cases: int) -> Rows:
+        """Return the equations of some variables. That of an observed one has its number taken off."""
+        nodes, observed, shared, n = self.model.nodes, self.observed, self.shared, len(variables)
+        batch = 1 if shared else cells.length
+        weights, variances = np.zeros((n, len(place), batch)), np.empty((n, batch))
+        offsets = np.empty((n, cells.length, n_cases))
+        sizes = np.zeros(offsets.shape) if self.noiseless else None
+        for i, v in enumerate(variables):
+            linear, parents = self.linear[v], self.model.parents[v]
+            rows: Any = 0
+            if len(parents) > linear.weights.shape[1]:
+                rows = cells.rows([u for u in parents if not nodes[u].continuous])
+                parents = tuple(u for u in parents if nodes[u].continuous)
+            fixed = isinstance(rows, int)
+            row = rows if fixed or not shared else 0
+            terms = [linear.intercept[rows] if fixed else linear.intercept[rows, None]]
+            variances[i] = linear.variance[row]
+            for u, weight in zip(
+                parents, linear.weights[row].tolist() if fixed or shared else linear.weights[row].T, strict=True
+            ):
+                if u in place:
+                    weights[i, place[u]] = weight
+                else:
+                    terms.append((weight if fixed or shared else weight[:, None]) * observed[u])
+            if v in observed:
+                terms.append(-observed[v])
+            offsets[i] = sum(terms[1:], terms[0])
+            if sizes is not None:
+                sizes[i] = sum(map(abs, terms))
+
+        def by_batch(numbers: Floats) -> Floats:
+            return numbers.reshape(n, batch, -1).swapaxes(0, 1)
+
+        matrices = np.ascontiguousarray(weights.transpose(2, 0, 1))
+        return Rows(matrices, by_batch(offsets), variances.T, None if sizes is None else by_batch(sizes))
+
+    def overflow(self) -> QueryError:
+        return QueryError(
+            f"The numbers around {quote(self.model.names[self.members[-1]])} overflow. Change their unit."
+        )
+
+
+def _changes_matrix(linear: Linear) -> bool:
+    if len(linear.variance) == 1:
+        return False
+    return bool((linear.variance != linear.variance[0]).any() or (linear.weights != linear.weights[0]).any())
+
+
+class _Step(NamedTuple):
+    front: Front
+    variables: list[int]
+    given_outer: Regression
+
+
+@dataclass(frozen=True)
+class Conditioned:
+    """A group given its findings. Where the cells share one matrix, what comes from it alone is given once for all."""
+
+    group: Group
+    log_likelihood: Floats  # by cell and case
+    settled: Ints  # by cell: how many findings were already certain, and so have a probability and not a density
+    steps: dict[int, _Step]
+
+    def moments(self, kept: Sequence[int], means: Floats) -> Floats:
+        """Fill in the `means` by variable, cell and case, and return the stds by variable and cell."""
+        row_of = {v: i for i, v in enumerate(kept)}
+        stds = np.empty((len(kept), len(self.settled)))
+        for variables, own, loadings in self._down():
+            places = [i for i, v in enumerate(variables) if v in row_of]
+            rows = [row_of[variables[i]] for i in places]
+            means[rows] = own[:, places].swapaxes(0, 1).reshape(len(rows), *means.shape[1:])
+            stds[rows] = _norms(loadings)[:, places].T
+        if not (np.isfinite(means).all() and np.isfinite(stds).all()):
+            raise self.group.overflow()
+        return stds
+
+    def _down(self) -> Iterator[tuple[list[int], Floats, Floats]]:
+        """Yield each front's variables, with their means and their loadings on independent standard normals."""
+        above: dict[int, tuple[Floats, Floats]] = {}
+        for i, (front, variables, (weights, means, loadings)) in reversed(self.steps.items()):
+            all_means, all_loadings = means, loadings
+            if front.outer:
+                outer_means, outer = above.pop(i)
+                means = means + weights @ outer_means
+                loadings = np.concatenate([self._inherited(variables, weights, outer), loadings], axis=2)
+                all_means = np.concatenate([means, outer_means], axis=1)
+                all_loadings = np.zeros((len(means), all_means.shape[1], loadings.shape[2]))
+                all_loadings[:, : len(variables)], all_loadings[:, len(variables) :, : outer.shape[2]] = loadings, outer
+            yield variables, means, loadings
+            place = {v: j for j, v in enumerate([*variables, *front.outer])} if front.children else {}
+            for child in filter(self.steps.__contains__, front.children):
+                places = [place[v] for v in self.steps[child].front.outer]
+                triangle: Any = np.linalg.qr(all_loadings[:, places].mT, mode="r")
+                above[child] = all_means[:, places], triangle.mT
+
+    def _inherited(self, variables: Sequence[int], weights: Floats, outer: Floats) -> Floats:
+        loadings: Floats = weights @ outer
+        if (lost := _norms(loadings) < LEAST_SHARE * (np.abs(weights) @ _norms(outer)[:, :, None])[:, :, 0]).any():
+            if self._all_noisy:
+                raise Imprecise(self.group.model, variables[int(lost.any(axis=0).argmax())])
+            loadings[lost] = 0
+        return loadings
+
+    @cached_property
+    def _all_noisy(self) -> bool:
+        return all(linear.variance.all() for linear in self.group.linear.values())
+
+    def covariances(self, kept: Sequence[int]) -> Floats:
+        """Return a matrix for each cell. The variables' weights on the outer ones go up the tree, front by front."""
+        batch, n = len(self.settled), len(kept)
+        result, reach = np.zeros((batch, n, n)), dict(zip(kept, np.eye(n)[:, None].repeat(batch, 1), strict=True))
+        for front, variables, given in self.steps.values():
+            if variables:
+                own = np.stack([reach.pop(v, np.zeros((batch, n))) for v in variables], axis=2)
+                loadings = own @ given.loadings
+                result += loadings @ loadings.mT
+                for v, weights in zip(front.outer, np.moveaxis(own @ given.weights, 2, 0), strict=True):
+                    reach[v] = reach.get(v, 0.0) + weights
+        return result
+
+    def draw(self, cells: Ints, rng: np.random.Generator) -> dict[int, Floats]:
+        """Draw each variable that was kept, once in each of `cells`, which are positions among those conditioned on."""
+        row_of = {v: i for i, v in enumerate(v for step in self.steps.values() for v in step.variables)}
+        values, alike = np.empty((len(row_of), len(cells))), len(self.settled) == 1
+        matrices, sides = np.divmod(cells, len(self.log_likelihood) // len(self.settled))
+        for draws in places_by_label(matrices):
+            at, own = matrices[draws[0]], values if alike else np.empty((len(row_of), len(draws)))
+            for front, variables, (weights, offsets, loadings) in reversed(self.steps.values()):
+                noise = loadings[at] @ rng.standard_normal((loadings.shape[2], len(draws)))
+                noise += weights[at] @ own[[row_of[v] for v in front.outer]]
+                noise += offsets[at] if offsets.shape[2] == 1 else offsets[at][:, sides[draws]]
+                own[[row_of[v] for v in variables]] = noise
+            if not alike:
+                values[:, draws] = own
+        if not np.isfinite(values).all():
+            raise self.group.overflow()
+        return dict(zip(row_of, values, strict=True))
+
+
+def _norms(loadings: Floats) -> Floats:
+    return np.sqrt(np.einsum("bij,bij->bi", loadings, loadings))  # type: ignore[no-any-return]

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from likeliest.infer.eliminator import Eliminator
-from likeliest.infer.problem import Problem, possible_total
+from likeliest.infer.problem import Conditional, Problem, possible_total
 from likeliest.infer.settings import Settings
 from likeliest.results.distributions import Distribution, Mixture
 from likeliest.results.marginals import MarginalArrays
@@ -93,17 +93,40 @@ class ExactMethod(Method):
 
     def marginals(self) -> MarginalArrays:
         problem, conditionals = self.problem, self.problem.conditionals
-        discrete = [v for v in problem.targets if v not in conditionals] if conditionals else problem.targets
-        by_state, log_total = self._by_state(discrete)
+        if not conditionals:
+            by_state, log_total = self._by_state(problem.targets)
+            possible_total(log_total)
+            return MarginalArrays(problem.targets, by_state, None, None, {})
+        scopes, start = dict.fromkeys(tuple(own.scope) for own in conditionals.values()), problem.graph.state_start
+        discrete = [*(v for v in problem.targets if v not in conditionals), *(s[0] for s in scopes if len(s) == 1)]
+        by_state, log_total = self._by_state(list(dict.fromkeys(discrete)))
         possible_total(log_total)
-        numeric: dict[int, tuple[Distribution, float]] = {}
-        tables: dict[tuple[int, ...], Floats] = {}
+        tables = {scope: self._table(scope)[0] for scope in scopes if len(scope) > 1} | {(): np.ones(1)}
+        tables |= {own: by_state[start[own[0]] : start[own[0] + 1]] for own in scopes if len(own) == 1}
+        numeric = _Mixtures(conditionals, tables)
         for v, conditional in conditionals.items():
-            if (scope := tuple(conditional.scope)) not in tables:
-                tables[scope] = self._table(scope)[0] if scope else np.ones(1)
-            numeric[v] = (distribution := conditional.distribution(tables[scope])), 0.0
-            node = problem.model.nodes[v]
-            if node.bins and isinstance(distribution, Mixture):
-                for i, span in enumerate(map(node.bins.span, range(len(node.states)))):
-                    by_state[problem.model.state_start[v] + i] = distribution.between(span.low, span.high)
+            bins = problem.model.nodes[v].bins
+            # A value that is not finite is an error now, and not when it is read.
+            if (bins or conditional.not_finite) and isinstance(mixture := numeric[v][0], Mixture) and bins:
+                for i, span in enumerate(map(bins.span, range(len(bins.edges) - 1))):
+                    by_state[start[v] + i] = mixture.between(span.low, span.high)
         return MarginalArrays(problem.targets, by_state, None, None, numeric)
+
+
+class _Mixtures(Mapping[int, tuple[Distribution, float]]):
+    """Each is made when it is read, since it copies the cells that can arise, which may be a million."""
+
+    def __init__(self, conditionals: Mapping[int, Conditional], tables: Mapping[tuple[int, ...], Floats]) -> None:
+        self.conditionals, self.tables = conditionals, tables
+
+    def __getitem__(self, v: int) -> tuple[Distribution, float]:
+        return self.conditionals[v].distribution(self.tables[tuple(self.conditionals[v].scope)]), 0.0
+
+    def __contains__(self, v: object) -> bool:
+        return v in self.conditionals
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self.conditionals)
+
+    def __len__(self) -> int:
+        return len(self.conditionals)
