@@ -263,7 +263,8 @@ def test_what_is_ruled_out(tmp_path):
         (lambda: binary("x", [0.5], "Crop"), "utility node with no states"),
         (lambda: lk.Decision("x", YES_NO, ["Crop"]), "Remove the arc"),
         (lambda: lk.WeightedUtility("x", {"Heat": 1}), "only utilities"),
-        (lambda: lk.Gaussian("x", 0, 1), "not supported"),
+        (lambda: lk.Utility("x", "2 * Crop"), "Remove the arc"),
+        (lambda: lk.Utility("x", lambda heat: heat + 1, ["Heat"]), "failed with TypeError"),
     ],
 )
 def test_bad_nodes(build, message):

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from likeliest.results.next_tests import NextTests
     from likeliest.results.samples import Samples
     from likeliest.results.sensitivities import Sensitivity
-    from likeliest.results.strategies import Strategy
+    from likeliest.results.strategies import ExpectedGain, Strategy
 
 AnyFrame = TypeVar("AnyFrame")
 T = TypeVar("T")
@@ -256,10 +256,11 @@ class Network:
         cost: float = 0.0,
         before: str | None = None,
         **options: Unpack[Options],
-    ) -> float:
+    ) -> ExpectedGain:
         """Return the gain in expected utility from learning a variable, less its cost.
 
-        It is learned as early as it can be, or just `before` one decision.
+        It is learned as early as it can be, or just `before` one decision. The float also has `exact` and
+        `standard_error`.
         """
         from likeliest.analysis.deciding import questions
 

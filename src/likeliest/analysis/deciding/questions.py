@@ -4,17 +4,18 @@ from collections.abc import Mapping
 
 from likeliest.analysis.deciding.rules import strategy_of
 from likeliest.analysis.deciding.utility_sensitivity import of_utility
-from likeliest.analysis.deciding.value_of_information import by_utility, gain
+from likeliest.analysis.deciding.value_of_information import by_utility, gain, informed
 from likeliest.analysis.information import cost_of
 from likeliest.errors import QueryError
 from likeliest.infer.choose import check_many_eliminations
 from likeliest.infer.lowering.backward_induction import Solution, solve
 from likeliest.infer.lowering.influence_diagram import InfluenceDiagram
+from likeliest.infer.lowering.plain_networks import PlainNetwork
 from likeliest.infer.queries import Query
 from likeliest.infer.settings import Names
 from likeliest.results.next_tests import NextTests
 from likeliest.results.sensitivities import Sensitivity
-from likeliest.results.strategies import Strategy
+from likeliest.results.strategies import ExpectedGain, Strategy
 
 
 def _solution(query: Query, remedy: str) -> Solution:
@@ -22,6 +23,10 @@ def _solution(query: Query, remedy: str) -> Solution:
     diagram = InfluenceDiagram.of(query.engine.problem("total", (), query.findings), query.settings)
     if not diagram.decisions and not diagram.weights:
         raise QueryError(f"The network has no decisions or utilities. {remedy}")
+    if diagram.continuous:
+        # Findings that bear on no utility are cut off from every question that follows, but must still be possible.
+        network = PlainNetwork.blind(diagram)
+        Query(network.engine, network.findings(), diagram.settings).lower("marginals", ())
     return solve(diagram)
 
 
@@ -29,9 +34,10 @@ def decide(query: Query) -> Strategy:
     return strategy_of(_solution(query, "Add Decision and Utility nodes."))
 
 
-def value_of_information(query: Query, variable: str, cost: float, before: str | None) -> float:
+def value_of_information(query: Query, variable: str, cost: float, before: str | None) -> ExpectedGain:
     solution = _solution(query, "For what a variable would tell about others, use next_tests.")
-    return gain(solution, variable, before) - cost_of(variable, cost, positive=False)
+    value = gain(solution, informed(solution, variable, before))
+    return ExpectedGain(value - cost_of(variable, cost, positive=False), value.exact, value.standard_error)
 
 
 def next_tests(query: Query, observable: Names | None, costs: Mapping[str, float] | None) -> NextTests:

@@ -1,39 +1,49 @@
 """An influence diagram with its findings: which decisions are open, in what order, and what each can know."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, Self
 
-import numpy as np
-
 from likeliest.errors import EvidenceError, QueryError, UnknownName
-from likeliest.infer.eliminator import sums_on
-from likeliest.infer.factor_graph import FactorGraph, Family
+from likeliest.infer.factor_graph import FactorGraph
 from likeliest.infer.lowering.bayes_ball import reach, reversed_arcs
-from likeliest.infer.problem import Problem, possible_total
-from likeliest.infer.settings import Settings
+from likeliest.infer.problem import Problem
+from likeliest.infer.settings import EXACT_METHODS, Settings
 from likeliest.infer.targets import sequence_in
+from likeliest.model.bins import Interval
 from likeliest.model.findings import Findings
+from likeliest.model.grammar import Finding
 from likeliest.model.graph import Graph
-from likeliest.model.kinds.decisions import utility_weights, weighted_table
+from likeliest.model.kinds.continuous import Numeric
+from likeliest.model.kinds.decisions import Utility, utility_weights
 from likeliest.model.kinds.nodes import Node
-from likeliest.support.arrays import Floats, Ints
+from likeliest.results.provenance import Sampling
+from likeliest.support.arrays import Ints
 from likeliest.support.wording import quote
-
-# A utility u becomes a chance node (Cooper 1988): a gain with the chance u / scale, or a loss with -u / scale.
-RULED_OUT = "ruled out"
-OUTCOMES = ("gain", "loss", RULED_OUT, "neither")
 
 
 @dataclass(frozen=True)
 class Choices:
-    """A decision's option for each combination of the variables that it is `given`."""
+    """A decision's option for each combination of what it is `given`. A continuous variable counts by its range."""
 
     given: tuple[str, ...]
     options: Ints
+
+
+# The choices of some open decisions. The others are made blindly at random.
+Policies = Mapping[str, Choices]
+
+
+@dataclass
+class Estimates:
+    """What the variants of one diagram share: the answers about continuous variables, and the last run behind one."""
+
+    answers: dict[object, Any] = field(default_factory=dict)
+    sampling: Sampling | None = None
 
 
 @dataclass(frozen=True)
@@ -45,13 +55,18 @@ class InfluenceDiagram:
     findings: Findings
     parents: Mapping[str, Sequence[str]]
     settings: Settings
+    thresholds: Mapping[str, tuple[float, ...]] = field(default_factory=dict)  # on each number that a policy goes by
+    estimates: Estimates = field(default_factory=Estimates)
 
     @classmethod
     def of(cls, problem: Problem, settings: Settings) -> Self:
         model, findings = problem.model, problem.findings
         parents = {node.name: node.parents for node in model.nodes}
-        limits = Settings(max_memory=settings.max_memory, time_limit=settings.time_limit, progress=settings.progress)
-        diagram = cls(model, problem.graph, findings, parents, limits)
+        method = "elimination" if settings.method in EXACT_METHODS else None
+        inner = replace(settings, method=method, order=None, sequence=None, watch=None, reserve=None)  # type: ignore[arg-type]
+        if any(model.nodes[v]._lowering == "continuous" for v in problem.pending):
+            inner = inner.seeded()
+        diagram = cls(model, problem.graph, findings, parents, inner)
         if vague := [name for name, code in diagram.taken.items() if code < 0]:
             raise EvidenceError(
                 f"{quote(vague[0])} is a decision. Name the one option that was taken, or leave it open."
@@ -67,6 +82,11 @@ class InfluenceDiagram:
         return self.model.nodes[self.model.numbers[name]]
 
     @cached_property
+    def continuous(self) -> list[str]:
+        """The nodes that are continuous, or respond to such."""
+        return [node.name for node in self.model.nodes if node._lowering == "continuous"]
+
+    @cached_property
     def decisions(self) -> list[str]:
         return [node.name for node in self.model.nodes if node.kind == "decision"]
 
@@ -80,16 +100,20 @@ class InfluenceDiagram:
         return {name: code for name, code in self.evidence.items() if self.node(name).kind == "decision"}
 
     @cached_property
+    def measured(self) -> dict[str, float]:
+        return {self.model.names[v]: x for v, x in self.findings.measures.items() if not isinstance(x, Interval)}
+
+    @cached_property
     def observed(self) -> frozenset[str]:
-        return frozenset(name for name, code in self.evidence.items() if code >= 0)
+        return frozenset(name for name, code in self.evidence.items() if code >= 0 or name in self.measured)
 
     def quiet(self) -> Self:
         """Return the same with no reports of progress, for work that outlives the call."""
         return replace(self, settings=replace(self.settings, progress=None))
 
-    def observing(self, name: str, state: int) -> Self:
+    def observing(self, name: str, finding: Finding) -> Self:
         findings = self.findings.copy()
-        findings.set(self.model.numbers[name], state)
+        findings.set(self.model.numbers[name], finding)
         return replace(self, findings=findings)
 
     def knowing(self, name: str, decisions: Sequence[str]) -> Self:
@@ -161,64 +185,57 @@ class InfluenceDiagram:
 
     @cached_property
     def weights(self) -> dict[str, float]:
-        """Of each utility's table in the total."""
+        """Of each utility in the total."""
         return {self.model.names[v]: weight for v, weight in utility_weights(self.model).items()}
 
-    @cached_property
-    def utilities(self) -> dict[str, tuple[int, Floats, float]]:
-        """Each utility as a hidden chance node: its number, its table and its scale.
+    def formula(self, utility: str) -> Numeric | None:
+        """Return a utility as a continuous node, unless it has a table."""
+        node = self.node(utility)
+        return node._formula if isinstance(node, Utility) else None
 
-        Gains and losses are apart, so that neither swamps the other.
-        """
-        nodes = {}
-        for v, (name, weight) in enumerate(self.weights.items(), len(self.graph.nodes)):
-            table = weighted_table(self.node(name), weight)
-            ruled_out, finite = table == -math.inf, np.nan_to_num(table, neginf=0.0)
-            scale = float(np.abs(finite).max()) or 1.0
-            rows = np.stack([np.maximum(finite, 0) / scale, np.maximum(-finite, 0) / scale, ruled_out], axis=1)
-            nodes[name] = v, np.hstack([rows, 1 - rows.sum(axis=1, keepdims=True)]), scale
-        return nodes
-
-    @property
-    def stakes(self) -> float:
-        """No outcome has a total utility beyond this, either way."""
-        return sum(scale for _, _, scale in self.utilities.values())
-
-    def numbers(self, names: Sequence[str]) -> list[int]:
+    def numbers(self, names: Iterable[str]) -> list[int]:
         return [self.model.numbers[name] for name in names]
 
-    def network(self, policy: Mapping[str, Choices], with_utilities: bool = True) -> FactorGraph:
-        """Return a Bayesian network in which the open decisions follow `policy`, or else are made at random."""
-        families, hidden = dict[int, Family](), []
-        for name, choices in (
-            {name: Choices((), np.array([code])) for name, code in self.taken.items()} | dict(policy)
-        ).items():
-            table = choices.options.reshape(-1, 1) == np.arange(len(self.node(name).states))
-            families[self.model.numbers[name]] = self.numbers(choices.given), table.astype(float)
-        for name, (v, table, _) in self.utilities.items() if with_utilities else ():
-            families[v] = self.numbers(self.node(name).parents), table
-            hidden.append(Node(name, OUTCOMES))
-        return self.graph.changed(families, hidden)
+    def cuts(self, name: str) -> Sequence[float]:
+        """Return where a continuous variable passes from one range to the next. A range holds its lower edge."""
+        bins = self.node(name).bins
+        return bins.edges[1:-1] if bins else self.thresholds.get(name, ())
 
-    def log_evidence(self) -> float:
-        with sums_on(self.network({}, False), self.settings) as sums:
-            return sums.log_evidence(self.findings)
+    def cut(self, name: str, thresholds: Iterable[float]) -> Self:
+        return replace(self, thresholds={**self.thresholds, name: tuple(thresholds)})
 
-    def expectations(self, network: FactorGraph, given: Sequence[str], utilities: Sequence[str]) -> tuple[Floats, ...]:
-        """For each combination of `given`, return its probability, its expected utility, and the size of the terms."""
-        findings, scope = self.findings.copy(network.state_start), self.numbers(given)
-        with sums_on(network, self.settings) as sums, np.errstate(under="ignore"):
+    def size(self, name: str) -> int:
+        """Count the states of a variable, or the ranges of a continuous one."""
+        return len(self.cuts(name)) + 1 if self.node(name).continuous else len(self.node(name).states)
 
-            def joint_of(variables: Sequence[int]) -> Floats:
-                table, log_total = sums.joint(variables, findings)
-                possible_total(log_total)
-                return table
+    def cells(self, names: Iterable[str]) -> int:
+        return math.prod(map(self.size, names))
 
-            p = joint_of(scope) if given else np.ones(1)
-            total, size = np.zeros((2, len(p)))
-            for v, _, scale in map(self.utilities.__getitem__, utilities):
-                joint = joint_of([*scope, v]).reshape(len(p), -1)
-                gain, loss = scale * (joint[:, :2].T / np.where(p > 0, joint.sum(axis=1), 1.0))
-                total += np.where(joint[:, OUTCOMES.index(RULED_OUT)] > 0, -math.inf, gain - loss)
-                size += gain + loss
-        return p, total, size
+    def is_number(self, name: str) -> bool:
+        """Whether a decision that sees the variable would see a number, and not a state or a bin."""
+        return self.node(name).continuous and not self.node(name).bins
+
+    def measured_range(self, name: str) -> int:
+        return bisect_right(self.cuts(name), self.measured[name])
+
+    def span(self, name: str, i: int) -> Interval:
+        """Return the numbers in one range of a continuous variable, less those that its finding rules out."""
+        low, high = [-math.inf, *self.cuts(name), math.inf][i : i + 2]
+        span = Interval(low, high if high == math.inf else math.nextafter(high, -math.inf))
+        found = self.findings.measures.get(self.model.numbers[name], span)
+        return span.within(found if isinstance(found, Interval) else Interval(found, found))
+
+    @cached_property
+    def limits(self) -> dict[str, Interval]:
+        """The ranges on which the whole problem is conditioned: those above any utility, decision or finding."""
+        model, findings = self.model, self.findings
+        limits = model.limits_on([*self.numbers([*self.weights, *self.open]), *findings.given], findings.measures)
+        return {model.names[v]: span for v, span in limits.items()}
+
+    @cached_property
+    def kept(self) -> dict[object, Any]:
+        """What is worked out from this diagram alone, whatever the policy."""
+        return {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {own.name: getattr(self, own.name) for own in fields(self)}

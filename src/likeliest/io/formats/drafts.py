@@ -85,6 +85,8 @@ class Draft:
         from likeliest.model.kinds.decisions import Utility
 
         name, parents = names[0], self.scope(at, names)[1:]
+        if number := next((parent.name for parent in parents if parent.continuous and not parent.states), None):
+            raise self.refuse(at, name, f"a utility of the continuous node {quote(number)} with no intervals")
         with self.at(at):
             check_table_parents(name, parents)
             if len(numbers) != (needed := self.rows(parents)):

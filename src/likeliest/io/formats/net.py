@@ -154,9 +154,18 @@ def write(export: Export) -> Iterator[str]:
             export.lose("The bin edges or state values of these variables do not rise, and are left out", node.name)
         yield "}\n"
     for node in export.nodes:
+        if node.kind in ("decision", "utility"):
+            _check_no_bins(export, node)
         given = f" | {' '.join(export.parents(node))}" if node.parents else ""
         yield f"\npotential ({export.names[node.name]}{given})\n"
         yield "{\n}\n" if node.kind == "decision" else f"{{\n    data = {_data(export, node)};\n}}\n"
+
+
+def _check_no_bins(export: Export, node: Node) -> None:
+    for parent in map(export.node, node.parents):
+        if parent.continuous and parent.bins:
+            message = f"NET cannot hold the bins of {quote(parent.name)}, by which the {node.kind} {quote(node.name)}"
+            raise ModelError(f"{message} goes. Save as XDSL.", node.name)
 
 
 def _data(export: Export, node: Node) -> str:

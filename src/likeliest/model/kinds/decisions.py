@@ -1,15 +1,19 @@
 """The decision and utility nodes of an influence diagram (Howard and Matheson 1984)."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Self, Unpack
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Self, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from likeliest.errors import ModelError
 from likeliest.model.graph import Graph
-from likeliest.model.kinds.nodes import Details, Node
+from likeliest.model.kinds.continuous import Numeric
+from likeliest.model.kinds.equations import Equation
+from likeliest.model.kinds.formulas import Formula
+from likeliest.model.kinds.linear import Given
+from likeliest.model.kinds.nodes import MOST_CELLS, Details, Node, check_table_parents
 from likeliest.support.arrays import Floats, frozen, shaped, table_of
 from likeliest.support.wording import listing, quote
 
@@ -20,16 +24,20 @@ LARGEST_UTILITY = 1e100
 class _Deciding(Node):
     _lowering = "decisions"
 
+    def _bound(self, parents: Sequence[Node]) -> Self:
+        check_table_parents(self.name, [parent for parent in parents if not parent.continuous])
+        return self
+
     @classmethod
     def _check_network(cls, model: Graph) -> None:
-        if node := next((node for node in model.nodes if node._lowering == "continuous"), None):
-            message = f"Decisions and utilities are not supported beside the {node.kind} node {quote(node.name)}."
-            raise ModelError(f"{message} Give it states and a table.", node.name)
         utility_weights(model)
 
 
 class Decision(_Deciding):
-    """A choice among `options`. Its parents are what is known when it is made; nothing known earlier is forgotten."""
+    """A choice among `options`. Its parents are what is known when it is made; nothing known earlier is forgotten.
+
+    Of a continuous parent it sees the number, or the bin if the parent has bins.
+    """
 
     kind = "decision"
 
@@ -44,25 +52,80 @@ class _Value(_Deciding):
 
 
 class Utility(_Value):
-    """A number for each combination of the parents' states, laid out as a table is. -inf rules a combination out.
+    """A number for each combination of the parents' states or bins, laid out as a table is. -inf rules one out.
+
+    In place of the table it takes the text of an equation, as `Equation` does, or a function. That gets a state's name
+    for each discrete parent, and an array of numbers for each continuous one.
 
     The utilities of a network add up, except where a `WeightedUtility` combines them.
+
+    >>> Utility("Profit", 'If(Sell = "yes", Max(Price, 40), 0)').parents
+    ('Sell', 'Price')
     """
 
-    def __init__(self, name: str, table: ArrayLike, parents: Iterable[str] = (), **details: Unpack[Details]) -> None:
+    # The same as a continuous node. In a network it is None wherever a table can stand for it.
+    _formula: Numeric | None = None
+
+    def __init__(
+        self,
+        name: str,
+        table: ArrayLike | str | Callable[..., Any],
+        parents: Iterable[str] = (),
+        **details: Unpack[Details],
+    ) -> None:
+        if isinstance(table, str) or callable(table):
+            formula = Equation(name, table, parents) if isinstance(table, str) else Formula(name, table, parents)
+            super().__init__(name, (), formula.parents, **details)
+            vars(self)["_formula"] = formula
+            return
         super().__init__(name, (), parents, **details)
         numbers = vars(self)["_table"] = table_of(table, name)
-        if not ((np.abs(numbers) <= LARGEST_UTILITY) | (numbers == -math.inf)).all():
+        if not _allowed(numbers).all():
             raise ModelError(f"The utility {quote(name)} has an entry that is NaN or past 1e100. Correct it.", name)
+
+    @property
+    def table(self) -> Floats:
+        if self._formula is not None:
+            message = f"The utility {quote(self.name)} is a function of numbers, so it has no table, and no file"
+            raise ModelError(f"{message} can hold it. Give it a table over bins, or keep it in Python.", self.name)
+        return super().table
 
     def _bound(self, parents: Sequence[Node]) -> Self:
         super()._bound(parents)
         shape = tuple(len(parent.states) for parent in parents)
+        if self._formula is not None:
+            bound = self._with(_formula=(formula := self._formula._bound(parents)))
+            if formula._noisy() or any(parent.continuous for parent in parents):
+                return bound
+            if math.prod(shape) * len(shape) > MOST_CELLS:
+                raise ModelError(f"The table of {quote(self.name)} is too large. Split it into terms.", self.name)
+            return self._with(_formula=None, _table=frozen(shaped(bound._at(Given.every_row(parents)), shape)))
+        if number := next((parent.name for parent in parents if not parent.states), None):
+            message = f"The utility {quote(self.name)} has a table, but its parent {quote(number)} is continuous."
+            raise ModelError(f"{message} Give the parent bins, or the utility an equation or a function.", self.name)
         if self.table.shape not in (shape, (math.prod(shape),), (math.prod(shape), 1)):
             each = f"for each combination of {listing(self.parents)}" if shape else "since it has no parents"
             message = f"The utility {quote(self.name)} has the shape {self.table.shape}, but needs {quote(shape)}"
             raise ModelError(f"{message}: one number {each}.", self.name)
         return self._with(_table=shaped(self.table.ravel(), shape))
+
+    def _at(self, given: Given) -> Floats:
+        """Return the values of a function that has no noise."""
+        assert self._formula is not None
+        with np.errstate(all="ignore"):
+            values = self._formula._draw(given, np.random.default_rng(0))
+        for row in np.flatnonzero(~_allowed(values))[:1]:
+            place = [
+                f"{parent.name}={f'{own[row]:.6g}' if parent.continuous else parent.states[own[row]]}"
+                for parent, own in zip(given.parents, given.values, strict=True)
+            ]
+            message = f"The utility {quote(self.name)} is NaN or past 1e100{f' given {listing(place)}' * bool(place)}"
+            raise ModelError(f"{message}. Correct it.", self.name)
+        return values
+
+
+def _allowed(numbers: Floats) -> Any:
+    return (np.abs(numbers) <= LARGEST_UTILITY) | (numbers == -math.inf)
 
 
 class WeightedUtility(_Value):
@@ -84,7 +147,7 @@ class WeightedUtility(_Value):
 
 
 def utility_weights(model: Graph, tops: Iterable[int] | None = None) -> dict[int, float]:
-    """Return the weight of each table in the sum of some utilities. By default, that is the network's total."""
+    """Return the weight of each term in the sum of some utilities. By default, that is the network's total."""
     if tops is None:
         values = {v for v in model.untabled if isinstance(model.nodes[v], _Value)}
         tops = values.difference(*(model.parents[v] for v in values))
@@ -99,7 +162,10 @@ def utility_weights(model: Graph, tops: Iterable[int] | None = None) -> dict[int
 
 
 def weighted_table(utility: Node, weight: float) -> Floats:
-    """Return a utility's table as one row, times a weight. What it rules out stays ruled out."""
-    table = utility.table.ravel()
-    weighted: Floats = np.where(table == -math.inf, table, weight * np.nan_to_num(table, neginf=0.0))
-    return frozen(weighted)
+    """Return a utility's table as one row, times a weight."""
+    return frozen(weighted(utility.table.ravel(), weight))
+
+
+def weighted(values: Floats, weight: float) -> Floats:
+    """What is ruled out stays ruled out."""
+    return np.where(values == -math.inf, values, weight * np.nan_to_num(values, neginf=0.0))

@@ -1,0 +1,261 @@
+"""Takes the continuous variables out of a decision network, which leaves tables that the kernel can sum.
+
+Given the discrete variables, the continuous ones fall into independent groups. So a utility is replaced by its mean for
+each state of its group's discrete parents, and a number that a decision sees by the range that it is in.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from likeliest.errors import ImpossibleEvidence
+from likeliest.infer.factor_graph import FactorGraph
+from likeliest.infer.lowering.bayes_ball import reach, reversed_arcs
+from likeliest.infer.lowering.influence_diagram import InfluenceDiagram
+from likeliest.infer.lowering.plain_networks import PlainNetwork, situation
+from likeliest.model.findings import Findings
+from likeliest.model.kinds.continuous import Gaussian, normal_log_density
+from likeliest.model.kinds.decisions import Utility
+from likeliest.model.kinds.formulas import linear_form
+from likeliest.model.kinds.linear import Given
+from likeliest.model.kinds.nodes import Node, blank
+from likeliest.results.distributions import normal_between
+from likeliest.support.arrays import Floats, Ints
+
+# For one utility. Each takes a query, so past this it is quicker to ask about each situation of a decision.
+MOST_ESTIMATES = 64
+MOST_CELLS = 1 << 22
+# Over a range of fewer stds than this, a series keeps more digits than the difference of two cdfs.
+NARROW = 1e-3
+
+
+class NoTable(Exception):
+    """What is continuous cannot be taken out, or not quickly."""
+
+
+class Term(NamedTuple):
+    """Part of a utility, for each cell of a table. A continuous variable in the `scope` counts by its range."""
+
+    scope: tuple[str, ...]
+    values: Floats
+    errors: Floats | float = 0.0
+
+
+def places(diagram: InfluenceDiagram, scope: Sequence[str], within: Sequence[str]) -> Ints:
+    """Return, for each cell of a table `within` more variables, the cell of one over `scope` that agrees with it."""
+    cells = np.zeros(1, np.int64)
+    for name in within:
+        stride = diagram.cells(scope[scope.index(name) + 1 :]) if name in scope else 0
+        cells = np.add.outer(cells, stride * np.arange(diagram.size(name))).ravel()
+    return cells
+
+
+def _scope(diagram: InfluenceDiagram, *scopes: Sequence[str]) -> tuple[str, ...]:
+    scope = tuple(dict.fromkeys(name for own in scopes for name in own))
+    if diagram.cells(scope) > min(MOST_CELLS, diagram.settings.memory / 256):
+        raise NoTable
+    return scope
+
+
+def discrete_part(diagram: InfluenceDiagram, names: Sequence[str]) -> tuple[FactorGraph, Findings]:
+    """Return factors that hold for the discrete variables at and above `names`, and the findings on them."""
+    arcs = {**diagram.parents, **dict.fromkeys(diagram.decisions, ())}
+    needed = [*map(diagram.node, reach(arcs, [*names, *diagram.evidence, *diagram.limits]))]
+    discrete = [node for node in needed if not node.numeric]
+    numbers = {parent for node in discrete for parent in arcs[node.name] if diagram.node(parent).continuous}
+    if numbers - set(diagram.measured):
+        raise NoTable
+    if not (diagram.findings.measures or diagram.limits or any(node.kind == "response" for node in discrete)):
+        return diagram.graph, diagram.findings
+    problem = PlainNetwork.blind(diagram).lower("marginals", sorted(node.name for node in discrete))
+    if problem.obstacles:
+        raise NoTable
+    graph = problem.graph
+    return FactorGraph(diagram.model, graph.nodes, graph.scopes, graph.tables), problem.findings
+
+
+class ContinuousGroup:
+    """The continuous variables that bear on some `names` once the discrete ones are known, as a network of its own."""
+
+    def __init__(self, diagram: InfluenceDiagram, names: Sequence[str]) -> None:
+        arcs = {node.name: node.parents for node in diagram.model.nodes if node.continuous or node.name in names}
+        hidden = {name: [p for p in own if p in arcs and p not in diagram.measured] for name, own in arcs.items()}
+        needed = reach(hidden, [*names, *(name for name in (*diagram.evidence, *diagram.limits) if name in arcs)])
+        children = reversed_arcs({name: hidden[name] for name in needed})
+        members = reach({name: [*hidden[name], *children[name]] for name in needed}, names)
+        self.diagram, self.members = diagram, sorted(members, key=diagram.model.numbers.__getitem__)
+        self.border = [*dict.fromkeys(p for name in self.members for p in arcs[name] if p not in members)]
+        self.scope = _scope(diagram, [p for p in self.border if p not in diagram.observed])
+        found = (diagram.findings.measures.get(v, diagram.findings.codes[v]) for v in self._numbers)
+        self.key = (*self.members, *found)
+
+    @property
+    def _numbers(self) -> list[int]:
+        return self.diagram.numbers([*self.members, *self.border])
+
+    def network(self, *more: Node) -> PlainNetwork:
+        diagram = self.diagram
+        # The border's own distribution is no concern here, so even a state that cannot occur gets its mean.
+        border = [
+            Gaussian(name, diagram.measured[name], 1) if name in diagram.measured else blank(name, diagram.node(name))
+            for name in self.border
+        ]
+        members = (diagram.formula(name) or diagram.node(name) for name in self.members)
+        return PlainNetwork(diagram, [*border, *members, *more])
+
+    def normal(self, name: str, *more: Node) -> tuple[Floats, Floats] | None:
+        """Return a variable's mean and std for each cell of the scope, if it is normal in each."""
+        diagram, answers = self.diagram, self.diagram.estimates.answers
+        if any(own in diagram.limits or own in diagram.evidence.keys() - diagram.measured for own in self.members):
+            return None
+        if (key := ("normal", name, self.key)) not in answers:
+            network, answers[key] = self.network(*more), None
+            problem = network.lower("marginals", [name])
+            if not problem.obstacles and (own := problem.conditionals.get(problem.targets[0])) and own.stds is not None:
+                cells = places(diagram, [network.model.names[u] for u in own.scope], self.scope)
+                answers[key] = own.means[cells], own.stds[cells]
+        normal: tuple[Floats, Floats] | None = answers[key]
+        return normal
+
+    def shift(self, name: str, other: str) -> Floats | None:
+        """Return how far the mean of a variable moves with each std of an `other`, if they are jointly normal."""
+        if not ((own := self.normal(name)) and (theirs := self.normal(other))):
+            return None
+        if name == other or not (own[1].any() and theirs[1].any()):
+            return own[1] * (name == other)
+        # The covariance is read off the variance of a sum, in which both terms are of one size.
+        k = float(own[1].max() / theirs[1].max())
+        total = Gaussian(f"{name} with {other}", 0, 0, weights={name: 1, other: k})
+        if not (both := self.normal(total.name, total)):
+            return None
+        covariance = (both[1] ** 2 - own[1] ** 2 - (k * theirs[1]) ** 2) / (2 * k)
+        return np.divide(covariance, theirs[1], out=np.zeros(len(covariance)), where=theirs[1] > 0)
+
+    def means(self, name: str, scope: tuple[str, ...], wanted: Ints) -> Term:
+        """Ask for a variable's mean in some cells of a table, one by one."""
+        if len(wanted) > MOST_ESTIMATES:
+            raise NoTable
+        answers, network, found = self.diagram.estimates.answers, None, np.zeros((2, self.diagram.cells(scope)))
+        for cell in wanted.tolist():
+            if (given := situation(self.diagram, scope, cell)) is None:
+                continue
+            if (key := ("mean", name, self.key, *given.items())) not in answers:
+                network, answer = network or self.network(), (0.0, 0.0)
+                with suppress(ImpossibleEvidence):
+                    answer = network.mean(name, given)
+                answers[key] = answer
+            found[:, cell] = answers[key]
+        return Term(scope, *found)
+
+
+class Ranged:
+    """A number that is normal for each cell of a `scope`, and its chance of being in each range."""
+
+    def __init__(self, diagram: InfluenceDiagram, name: str) -> None:
+        self.diagram, self.name, self.group = diagram, name, ContinuousGroup(diagram, [name])
+        if not (normal := self.group.normal(name)):
+            raise NoTable
+        self.scope = _scope(diagram, self.group.scope, [name])
+        self.means, self.stds = (own[:, None] for own in normal)
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def shares(self) -> tuple[Floats, Floats]:
+        """The chance of each range, and the mean within it, in stds from the whole mean."""
+        edges = np.array([-math.inf, *self.diagram.cuts(self.name), math.inf])
+        low, high = edges[:-1], edges[1:]
+        chances = normal_between(self.means, self.stds, low, np.nextafter(high, -math.inf))  # type: ignore[arg-type]
+        heights = np.exp(normal_log_density((edges - self.means) / self.stds, 0.0, 1.0))
+        width, middle = (high - low) / self.stds, ((low + high) / 2 - self.means) / self.stds
+        narrow = (width < NARROW) & (self.stds > 0)
+        series = np.exp(normal_log_density(middle, 0.0, 1.0)) * width * (1 + (middle**2 - 1) * width**2 / 24)
+        chances = np.where(narrow, series, chances)
+        within = np.where(narrow, middle * (1 - width**2 / 12), -np.diff(heights) / chances)
+        return chances, np.where((chances > 0) & (self.stds > 0), within, 0.0)
+
+
+def ranged_apart(diagram: InfluenceDiagram, names: Sequence[str]) -> list[Ranged]:
+    """The ranges of two numbers in one group would have a joint chance with no closed form."""
+    ranged = [Ranged(diagram, name) for name in names]
+    members = [name for own in ranged for name in own.group.members]
+    if len(set(members)) < len(members):
+        raise NoTable
+    return ranged
+
+
+def linear_rows(diagram: InfluenceDiagram, name: str) -> tuple[tuple[str, ...], list[str], Floats]:
+    """Return a function's discrete parents, its unmeasured ones, and for each row of the first a form in the second.
+
+    A form is an intercept and weights. It is NaN in a row that is not linear.
+    """
+    node, formula = diagram.node(name), diagram.formula(name)
+    assert isinstance(node, Utility) and formula is not None
+    parents = [*map(diagram.node, node.parents)]
+    scope = _scope(diagram, [parent.name for parent in parents if not parent.continuous])
+    numbers = {parent.name: diagram.measured.get(parent.name) for parent in parents if parent.continuous}
+    fixed = {parent: x for parent, x in numbers.items() if x is not None}
+    free = [parent for parent in numbers if parent not in fixed]
+    if not free and not formula._noisy():
+        return scope, free, node._at(Given.every_row(parents, fixed.values()))[:, None]
+    if (key := ("forms", name, *fixed.items())) not in (answers := diagram.estimates.answers):
+        rows = (situation(diagram, scope, cell) for cell in range(diagram.cells(scope)))
+        forms = (linear_form(formula, parents, {**fixed, **row}) for row in rows)  # type: ignore[dict-item]
+        answers[key] = np.array([np.full(len(free) + 1, math.nan) if form is None else form for form in forms])
+    return scope, free, answers[key]
+
+
+def terms_of(diagram: InfluenceDiagram, name: str, ranged: Sequence[Ranged]) -> Iterator[Term]:
+    """Yield tables whose sum has the utility's mean, given any discrete variables and ranges."""
+    if diagram.formula(name) is None:
+        yield Term(diagram.node(name).parents, diagram.node(name).table.ravel())
+        return
+    rows, free, forms = linear_rows(diagram, name)
+    linear = ~np.isnan(forms[:, 0])
+    yield Term(rows, np.where(linear, forms[:, 0], 0.0))
+    for parent, weights in zip(free, np.nan_to_num(forms[:, 1:]).T, strict=True):
+        if weights.any():
+            mean = _mean(diagram, parent, ranged)
+            scope = _scope(diagram, rows, mean.scope)
+            factors, cells = weights[places(diagram, rows, scope)], places(diagram, mean.scope, scope)
+            errors = np.broadcast_to(mean.errors, mean.values.shape)
+            yield Term(scope, factors * mean.values[cells], np.abs(factors) * errors[cells])
+    if not linear.all():
+        group, inside = _with_ranges(diagram, name, ranged)
+        scope = _scope(diagram, rows, group.scope, [own.name for own in inside])
+        yield group.means(name, scope, _possible(diagram, scope, inside, ~linear[places(diagram, rows, scope)]))
+
+
+def _with_ranges(
+    diagram: InfluenceDiagram, name: str, ranged: Sequence[Ranged]
+) -> tuple[ContinuousGroup, list[Ranged]]:
+    """Return a variable's group, with the ranged numbers that tell something about it."""
+    members = set(ContinuousGroup(diagram, [name]).members)
+    inside = [own for own in ranged if not members.isdisjoint(own.group.members)]
+    return ContinuousGroup(diagram, [name, *(own.name for own in inside)]), inside
+
+
+def _mean(diagram: InfluenceDiagram, name: str, ranged: Sequence[Ranged]) -> Term:
+    group, inside = _with_ranges(diagram, name, ranged)
+    scope = _scope(diagram, group.scope, [own.name for own in inside])
+    normal, shifts = group.normal(name), [group.shift(name, own.name) for own in inside]
+    if not normal or any(shift is None for shift in shifts):
+        return group.means(name, scope, _possible(diagram, scope, inside, np.ones(diagram.cells(scope), bool)))
+    cells = places(diagram, group.scope, scope)
+    means = normal[0][cells]
+    for own, shift in zip(inside, shifts, strict=True):
+        assert shift is not None
+        means += shift[cells] * own.shares[1].ravel()[places(diagram, own.scope, scope)]
+    return Term(scope, means)
+
+
+def _possible(diagram: InfluenceDiagram, scope: Sequence[str], ranged: Sequence[Ranged], wanted: Floats) -> Ints:
+    """Return the `wanted` cells that agree with the findings, and whose ranges have a chance."""
+    for own in ranged:
+        wanted = wanted * (own.shares[0].ravel() > 0)[places(diagram, own.scope, scope)]
+    for name in diagram.observed.intersection(scope):
+        wanted = wanted * (places(diagram, [name], scope) == diagram.evidence[name])
+    return np.flatnonzero(wanted)
