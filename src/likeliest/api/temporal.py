@@ -12,8 +12,8 @@ from likeliest.api.file_calls import optional_path, optional_text, path_in
 from likeliest.api.network import FilePath, Network
 from likeliest.errors import ModelError, QueryError
 from likeliest.infer.lowering.lower import Engine
+from likeliest.infer.sequences.dynamic_recursions import DynamicRecursions
 from likeliest.infer.sequences.forward_backward import MarkovRecursions
-from likeliest.infer.sequences.interface_algorithm import DynamicRecursions
 from likeliest.infer.sequences.recursions import Calls, Filter
 from likeliest.infer.settings import Names, Options, Settings
 from likeliest.io.cases.decoding import Decoding, by_variable, decode_file
@@ -190,7 +190,8 @@ class DynamicNetwork(Network):
     `previous("X")`. `static` nodes exist once, and may be parents in every step.
 
     Observations are a list with the findings of each step, {variable: a finding for each step}, or a data frame.
-    The calls are those of `HMM`, and give a dict by variable. As a `Network`, this is `unroll(slices)`.
+    The calls are those of `HMM`, and give a dict by variable. A continuous variable has `means` and `stds`.
+    As a `Network`, this is `unroll(slices)`.
     """
 
     __slots__ = ("_calls", "_dynamic", "_recursions")
@@ -261,9 +262,10 @@ class DynamicNetwork(Network):
         self, observations: Histories, variables: Names | None = None, **options: Unpack[Options]
     ) -> list[NamedPath]: ...
     def viterbi(self, observations: Any, variables: Names | None = None, **options: Unpack[Options]) -> Any:
-        """Return the `BestPath` of all variables but the sensors: those with no children that are ever observed.
+        """Return the `BestPath` of the discrete variables but the sensors: those with no children that it observes.
 
-        `variables` may leave out any with no children. They are summed out where they are not observed.
+        `variables` may leave out any with no children. They are summed out where they are not observed, and
+        continuous variables are integrated out.
         """
         return self._calls.viterbi(self._read(observations), variables, options)
 
@@ -325,8 +327,9 @@ class DynamicNetwork(Network):
     ) -> FileSummary:
         """Write the most probable path for a case file that has a row for each step. The whole file is held in memory.
 
-        `by` is the column that tells sequences apart, and `probabilities` adds each state's posterior. `chart` is an
-        .svg or .png file for the first sequence that has an answer. The rest is as for `predict_proba_file`.
+        `by` is the column that tells sequences apart, and `probabilities` adds each state's posterior. A continuous
+        variable gets its smoothed mean and std, or else the filtered ones. `chart` is an .svg or .png file for the
+        first sequence that has an answer. The rest is as for `predict_proba_file`.
         """
         job = Decoding(
             self._recursions,
@@ -335,16 +338,16 @@ class DynamicNetwork(Network):
             probabilities,
             hide,
             carry,
-            Settings.of(options, "`decode_file`", ("max_memory", "progress")),
+            Settings.of(options, "`decode_file`", self._recursions.options).seeded(),
             optional_path("chart", chart),
         )
         return decode_file(job, path_in("cases", cases), optional_path("output", output), optional_text("sheet", sheet))
 
     def filter(
-        self, variables: Names | None = None
+        self, variables: Names | None = None, **options: Unpack[Options]
     ) -> Filter[dict[str, Posterior[str]], Forecast[NamedRows, NamedStates]]:
         """Return a filter that takes the findings of one step at a time, in constant memory."""
-        return Filter(self._calls.recursions, variables)
+        return Filter(self._recursions, variables, Settings.of(options, "a filter", self._recursions.options))
 
     def unroll(self, steps: int) -> Network:
         """Return an ordinary network, in which X at step t is `X_t`, from `X_0` on. Static names stay."""

@@ -8,7 +8,7 @@ import click
 import likeliest as lk
 from likeliest.cli.arguments import open_model
 from likeliest.cli.case_files import FILE_OPTIONS, clear_up_when_terminated
-from likeliest.cli.commands import DRAW, MAX_MEMORY, Texts, main
+from likeliest.cli.commands import DRAW, MAX_MEMORY, SEED, Texts, main
 from likeliest.cli.progress import Display
 from likeliest.errors import ModelError
 
@@ -30,12 +30,13 @@ from likeliest.errors import ModelError
 @FILE_OPTIONS["carry"]
 @FILE_OPTIONS["sheet"]
 @DRAW
+@SEED
 @MAX_MEMORY
-def decode(model: str, variables: Texts, **given: Any) -> None:
+def decode(model: str, variables: Texts, rng: int | None, **given: Any) -> None:
     """The most probable path of a dynamic network.
 
     MODEL is an XDSL file with a temporal plate, or example:umbrella. An empty row within a sequence is a step with
-    nothing observed.
+    nothing observed. A continuous variable gets its mean and its std.
 
     \b
     Example:
@@ -48,6 +49,7 @@ def decode(model: str, variables: Texts, **given: Any) -> None:
     clear_up_when_terminated()
     known = {node.name for node in (*net.static, *net.first)}
     names = [name.strip() for text in variables for name in ([text] if text in known else text.split(","))]
+    given |= {} if rng is None else {"rng": rng}
     with Display("Decoding") as display:
         summary = net.decode_file(variables=names or None, progress=display.progress, **given)
     click.echo(str(summary), err=True)

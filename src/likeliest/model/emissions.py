@@ -107,13 +107,13 @@ class OwnLikelihoods:
         return Likelihoods(np.ascontiguousarray(logs))
 
 
-def _check_digits(squares: Floats) -> None:
-    """Far enough from every mean, rounding hides which of them is nearer."""
-    far = np.flatnonzero(squares.min(axis=1) > 1e9)
+def check_digits(squares: Floats, far_from: float = 1e9, what: str = "the observation", start: int = 0) -> None:
+    """Far enough from every mean, rounding hides which of them is nearer. `squares` are -2 × log likelihoods."""
+    far = np.flatnonzero(squares.min(axis=1) > far_from)
     ranked = np.sort(squares[far], axis=1)
     if (lost := (np.diff(ranked, axis=1) < 1e-12 * ranked[:, 1:]).any(axis=1)).any():
         raise EvidenceError(
-            f"At step {far[lost.argmax()]:,}, the observation is too far from every mean to tell the states apart. "
+            f"At step {start + far[lost.argmax()]:,}, {what} is too far from every mean to tell the states apart. "
             "If it stands for a missing value, write None."
         )
 
@@ -165,7 +165,7 @@ class GaussianEmission:
                 f"At step {step:,}, the observation is infinite or far too large. Give a finite number."
             )
         if logs.max() > 1e9:
-            _check_digits(logs)
+            check_digits(logs)
         logs *= -0.5
         return Likelihoods(logs)
 

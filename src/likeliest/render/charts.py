@@ -29,6 +29,7 @@ MOST_BARS = 30
 SPAN, BAND, MOST_COLUMNS, MOST_BANDS = 680.0, 90.0, 340, 12
 # They can be told apart with the common kinds of colour blindness. The last is for all further states.
 COLOURS = (BLUE, "#f0b566", "#3fa58a", "#c8609e", "#8fc5ee", "#c9572b", "#6b5bb5", "#b9c2cc")
+RIBBON = "#c5dff5"
 
 
 def round_numbers(low: float, high: float, count: int = 6) -> list[float]:
@@ -135,22 +136,28 @@ def weights(title: str, subtitle: str, rows: Sequence[Bars]) -> Picture:
 
 
 def over_time(title: str, states: Mapping[str, Sequence[Any]], columns: Mapping[str, Any], first_step: int) -> Picture:
-    """A band for each variable. A column has a row of probabilities for each step, or one state's position."""
+    """A band for each variable. A step has its probabilities, one state's position, or a mean and a std."""
     parts, y, width = [], 62.0, SPAN + 50 + 2 * MARGIN
     length = len(next(iter(columns.values())))
     stride = math.ceil(length / MOST_COLUMNS)
     edges = np.append(np.arange(0, length, stride), length)
     xs = MARGIN + 38 + SPAN * edges / length
     for name in list(states)[:MOST_BANDS]:
-        shares, names = _shares(columns[name], edges, states[name])
         band = BAND if columns[name].ndim == 2 else 30.0
+        if states[name]:
+            shares, names = _shares(columns[name], edges, states[name])
+            shapes, colours = list(_areas(shares, xs, y + 8, band)), list(COLOURS)
+            ticks = {share: f"{share:.0%}" for share in (0, 0.5, 1) if band == BAND}
+        else:
+            (shapes, ticks), names = _ribbon(columns[name], edges, xs, y + 8), ["mean", "± 2 std"]
+            colours = [BLUE, RIBBON]
         heading = fitted(name, 200, 13)
         key, end = legend(
-            zip(COLOURS, (fitted(own, 110) for own in names), strict=False), xs[0] + text_width(heading, 13) + 20, y
+            zip(colours, (fitted(own, 110) for own in names), strict=False), xs[0] + text_width(heading, 13) + 20, y
         )
-        parts += [label(heading, xs[0], y, font_weight=600), key, *_areas(shares, xs, y + 8, band)]
-        for share in (0, 0.5, 1) if band == BAND else ():
-            parts.append(label(f"{share:.0%}", xs[0] - 6, y + 12 + band * (1 - share), "end", fill=MUTED, font_size=11))
+        parts += [label(heading, xs[0], y, font_weight=600), key, *shapes]
+        for share, text in ticks.items():
+            parts.append(label(text, xs[0] - 6, y + 12 + band * (1 - share), "end", fill=MUTED, font_size=11))
         for step in (int(x) for x in round_numbers(first_step, first_step + max(length - 1, 1), 10) if x % 1 == 0):
             if step < first_step + length:
                 x = xs[0] + SPAN * (step - first_step + 0.5) / length
@@ -164,6 +171,30 @@ def over_time(title: str, states: Mapping[str, Sequence[Any]], columns: Mapping[
         label(note, xs[0] + SPAN / 2, y - 12, "middle", fill=MUTED),
     ]
     return Picture(title, parts, width, y + 4)
+
+
+@np.errstate(invalid="ignore")
+def _ribbon(column: Floats, edges: Any, xs: Floats, top: float) -> tuple[list[str], dict[float, str]]:
+    """Return a line for the mean in a band of two stds, and the ticks by their height. NaN is left out."""
+    means, reach = np.add.reduceat(column, edges[:-1]).T / np.diff(edges) * [[1], [2]]
+    ends = np.array([means - reach, means, means + reach])
+    finite = ends[np.isfinite(ends)] if np.isfinite(ends).any() else np.zeros(1)
+    room = max(0.04 * float(np.ptp(finite)), 1e-6 * float(np.abs(finite).max())) or 1.0
+    low, high, shown = float(finite.min()) - room, float(finite.max()) + room, ~np.isnan(ends).any(axis=0)
+    heights = top + BAND * (1 - (np.clip(ends[:, shown], low, high) - low) / (high - low))
+    # The first step and the last reach out to the sides.
+    middles = np.concatenate([xs[:-1][shown][:1], ((xs[:-1] + xs[1:]) / 2)[shown], xs[1:][shown][-1:]])
+    below, line, above = (
+        [f"{x:.1f},{y:.1f}" for x, y in zip(middles, [*ys[:1], *ys, *ys[-1:]], strict=True)] for ys in heights
+    )
+    ticks = {(value - low) / (high - low): f"{value:.8g}" for value in round_numbers(low, high, 5)}
+    shapes = [
+        element("path", d=f"M{xs[0]:.1f},{top + BAND * (1 - share):.1f}H{xs[-1]:.1f}", stroke=FAINT) for share in ticks
+    ]
+    if line:
+        shapes.append(element("path", d=f"M{'L'.join([*above, *below[::-1]])}z", fill=RIBBON))
+        shapes.append(element("path", d=f"M{'L'.join(line)}", fill="none", stroke=BLUE, stroke_width=1.5))
+    return shapes, ticks
 
 
 def _shares(column: Any, edges: Any, states: Sequence[Any]) -> tuple[Floats, list[str]]:

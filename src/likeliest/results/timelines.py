@@ -6,6 +6,7 @@ from typing import Any, Generic, cast
 
 import numpy as np
 
+from likeliest.results.provenance import MaybeEstimated, Sampling
 from likeliest.support import wording
 from likeliest.support.arrays import Floats, Ints, frozen
 from likeliest.support.columns import as_frame, unused
@@ -13,7 +14,7 @@ from likeliest.support.generics import TypeVar, WithDefaults
 from likeliest.support.printing import Charted, renderer
 from likeliest.support.sections import Section, Table
 
-# Each variable's states. A hidden Markov model has one variable, whose name is STATE.
+# Each variable's states, or none if it is continuous. A hidden Markov model has one variable, whose name is STATE.
 States = Mapping[str, Sequence[Any]]
 STATE = "state"
 
@@ -24,8 +25,19 @@ Rows = TypeVar("Rows", covariant=True, default=Floats | dict[str, Floats])
 Labels = TypeVar("Labels", covariant=True, default=Sequence[str | int] | dict[str, tuple[str, ...]])
 
 
-class _OverTime(Charted, WithDefaults, Generic[Labels]):
-    exact = True
+@np.errstate(invalid="ignore", over="ignore")
+def mixed_moments(weights: Floats, means: Floats, stds: Floats) -> Floats:
+    """Return the mean and the std of mixtures whose parts lie along the last axis. One of no weight may be anything."""
+    live = weights > 0
+    middle = np.take_along_axis(means, weights.argmax(axis=-1)[..., None], axis=-1)
+    middle = np.where(np.isfinite(middle), middle, 0.0)
+    mean = middle + np.where(live, weights * (means - middle), 0.0).sum(axis=-1, keepdims=True)
+    spreads = np.where(live, np.sqrt(weights) * np.hypot(stds, means - mean), 0.0)
+    return np.stack([mean[..., 0], np.hypot.reduce(spreads, axis=-1)], axis=-1)
+
+
+class _OverTime(MaybeEstimated, Charted, WithDefaults, Generic[Labels]):
+    sampling: Sampling | None = None
 
     def __init__(self, states: States, columns: Sequence[Any], single: bool, first_step: int = 0) -> None:
         self._states, self._single, self._first_step = states, single, first_step
@@ -40,7 +52,7 @@ class _OverTime(Charted, WithDefaults, Generic[Labels]):
 
     @property
     def states(self) -> Labels:
-        return cast(Labels, self._each(self._states))
+        return cast(Labels, self._each({name: own for name, own in self._states.items() if own}))
 
     def _table(self, steps: slice) -> dict[str, Any]:
         raise NotImplementedError
@@ -109,38 +121,80 @@ class Beliefs(_OverTime[Labels], Generic[Rows, Labels]):
 
     Attributes:
         probabilities: A row for each step, and a column for each of `states`.
-        log_evidence: ln P(observations).
+        means, stds: For each continuous variable, a number for each step.
+        standard_error: Of the probabilities, or of a continuous variable's means. It is 0 where they are exact.
+        log_evidence: ln P(observations). An estimate has a `standard_error` of its own.
     """
 
     def __init__(
-        self, states: States, columns: Sequence[Floats], single: bool, log_evidence: float, first_step: int = 0
+        self,
+        states: States,
+        columns: Sequence[Floats],
+        single: bool,
+        log_evidence: float,
+        first_step: int = 0,
+        sampling: Sampling | None = None,
+        errors: Sequence[Floats] | None = None,
     ) -> None:
         super().__init__(states, columns, single, first_step)
-        self.log_evidence = log_evidence
+        self.log_evidence, self._errors = log_evidence, errors
+        self.sampling = sampling or getattr(log_evidence, "sampling", None)
 
     @property
     def probabilities(self) -> Rows:
-        return cast(Rows, self._each(self._columns))
+        return cast(Rows, self._each({name: own for name, own in self._columns.items() if self._states[name]}))
+
+    @property
+    def means(self) -> dict[str, Floats]:
+        return {name: own[:, 0] for name, own in self._columns.items() if not self._states[name]}
+
+    @property
+    def stds(self) -> dict[str, Floats]:
+        return {name: own[:, 1] for name, own in self._columns.items() if not self._states[name]}
+
+    @property
+    def standard_error(self) -> Rows:
+        return cast(Rows, self._each(self._errors_by_name()))
+
+    def _errors_by_name(self) -> dict[str, Floats]:
+        exact = (np.zeros(own.shape if self._states[name] else len(own)) for name, own in self._columns.items())
+        return dict(zip(self._columns, self._errors or exact, strict=True))
 
     def _table(self, steps: slice) -> dict[str, Any]:
-        return {
-            f"{name}={state}": own[steps, i]
-            for name, own in self._columns.items()
-            for i, state in enumerate(self._states[name])
-        }
+        table = dict[str, Any]()
+        for name, own in self._columns.items():
+            for title, column in zip(titles_of(name, self._states[name]), own[steps].T, strict=True):
+                table[unused(title, table)] = column
+        for name, own in () if self.exact else self._errors_by_name().items():
+            for title, column in zip(titles_of(name, self._states[name]), np.atleast_2d(own[steps].T), strict=False):
+                table[unused(f"{title}_se", table)] = column
+        return table
 
     def to_dict(self) -> dict[str, Any]:
-        states, rows = ({name: list(own) for name, own in self._states.items()}, self._columns.items())
-        probabilities = self._each({name: own.tolist() for name, own in rows})
-        return {
-            "states": self._each(states),
-            "probabilities": probabilities,
-            "log_evidence": self.log_evidence,
-            "exact": True,
-        }
+        states = {name: list(own) for name, own in self._states.items() if own}
+        probabilities = {name: self._columns[name].tolist() for name in states}
+        fields: dict[str, Any] = {"states": self._each(states), "probabilities": self._each(probabilities)}
+        if self.means:
+            fields |= {"means": _lists(self.means), "stds": _lists(self.stds)}
+        fields["log_evidence"] = float(self.log_evidence)
+        if not self.exact:
+            fields["standard_error"] = _lists(self._errors_by_name())
+            fields["log_evidence_standard_error"] = getattr(self.log_evidence, "standard_error", 0.0)
+        return fields | self._provenance()
 
     def _ending(self) -> str:
-        return f"ln P(observations) = {self.log_evidence:.6f}\nExact."
+        error = getattr(self.log_evidence, "standard_error", 0.0)
+        return f"ln P(observations) = {self.log_evidence:.6f}{f' ± {error:.2g}' * bool(error)}\n{self._verdict()}"
+
+
+def titles_of(name: str, states: Sequence[Any]) -> list[str]:
+    """Return the titles of a variable's columns of numbers."""
+    return [f"{name}={state}" for state in states] or [f"{name}_mean", f"{name}_std"]
+
+
+def _lists(columns: Mapping[str, Floats]) -> dict[str, Any]:
+    """A mean that does not exist is None."""
+    return {name: np.where(np.isnan(own), None, own).tolist() for name, own in columns.items()}  # type: ignore[call-overload]
 
 
 class Filtered(Beliefs[Rows, Labels]):

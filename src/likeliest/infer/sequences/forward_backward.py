@@ -7,18 +7,19 @@ from typing import Any
 import numpy as np
 
 from likeliest.errors import EvidenceError
-from likeliest.infer.sequences.recursions import check_room, checked, depth_of
+from likeliest.infer.sequences.recursions import OPTIONS, Run, check_room, checked, depth_of
 from likeliest.infer.settings import Names, Settings
 from likeliest.kernel.compiled import Chain, Transitions
 from likeliest.model.emissions import Likelihoods, Symbols
 from likeliest.model.hmm import MarkovChain
+from likeliest.results.posteriors import Posterior
 from likeliest.results.timelines import STATE, States
-from likeliest.support.arrays import Floats, Ints
+from likeliest.support.arrays import Floats
 from likeliest.support.wording import quote
 
 
 class MarkovRecursions:
-    single = True
+    single, options = True, OPTIONS
 
     def __init__(self, model: MarkovChain) -> None:
         self.model, self.n, self.matrix = model, len(model.start), Transitions(model.transition)
@@ -58,14 +59,11 @@ class MarkovRecursions:
             observations = observations[:, 0]
         return self.model.emission.likelihoods(observations)
 
-    def blank(self, count: int) -> Likelihoods:
-        return Likelihoods(np.zeros((1, self.n)), np.zeros(count, np.int64))
-
     def states(self, variables: Names | None) -> States:
         return {STATE: self.model.states}
 
-    def on_path(self, sequences: Sequence[Any]) -> None:
-        return None
+    def on_path(self, steps: Likelihoods) -> Sequence[str]:
+        return [STATE]
 
     def _chain(self, steps: Likelihoods, settings: Settings) -> tuple[Chain, Floats]:
         check_room(settings, len(steps), self.n + 1)
@@ -75,16 +73,20 @@ class MarkovRecursions:
             logs, codes = logs[codes], None
         return Chain(self.matrix, logs, codes, settings.progress), np.empty((len(steps), self.n))
 
-    def forward(
-        self, steps: Likelihoods, state: Any, names: States, settings: Settings
-    ) -> tuple[float, list[Floats], Any]:
+    def forward(self, steps: Likelihoods, state: Any, names: States, settings: Settings, more: bool) -> Run:
         (chain, rows), before = self._chain(steps, settings), (self.log_start if state is None else state).copy()
-        return checked(chain.forward(before, rows), chain), [rows], before
+        total = checked(chain.forward(before, rows), chain)
+        return Run(total, [rows], before, last=lambda _: Posterior((self.model.hidden,), rows[-1]))
 
-    def smooth(self, steps: Likelihoods, names: States, settings: Settings) -> tuple[float, list[Floats]]:
+    def predict(self, count: int, state: Any, names: States, settings: Settings) -> Run:
+        return self.forward(
+            Likelihoods(np.zeros((1, self.n)), np.zeros(count, np.int64)), state, names, settings, False
+        )
+
+    def smooth(self, steps: Likelihoods, names: States, settings: Settings) -> Run:
         chain, rows = self._chain(steps, settings)
-        return checked(chain.smooth(self.log_start, self.reverse, rows), chain), [rows]
+        return Run(checked(chain.smooth(self.log_start, self.reverse, rows), chain), [rows])
 
-    def viterbi(self, steps: Likelihoods, names: States, settings: Settings) -> tuple[float, list[Ints]]:
+    def viterbi(self, steps: Likelihoods, names: States, settings: Settings) -> Run:
         (chain, rows), path = self._chain(steps, settings), np.empty(len(steps), np.int64)
-        return checked(chain.viterbi(self.log_start, rows, path), chain), [path]
+        return Run(checked(chain.viterbi(self.log_start, rows, path), chain), [path])

@@ -1,200 +1,204 @@
-"""The interface algorithm for a dynamic network (Murphy 2002). The kernel plans each of its two slices once."""
+"""The interface algorithm for a dynamic network (Murphy 2002). The kernel plans each of its two slices once.
+
+Continuous variables reach it as likelihoods on discrete ones. Of n variables, v is variable v at the step at hand, and
+n + v is the same at the step before.
+"""
 
 import math
 from array import array
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import replace
+from itertools import accumulate
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from likeliest.errors import EvidenceError, QueryError, TooLarge
+from likeliest.errors import TooLarge
 from likeliest.infer.factor_graph import flat_model
-from likeliest.infer.sequences.recursions import check_room, checked
-from likeliest.infer.settings import Names, Settings
-from likeliest.infer.targets import named_targets
+from likeliest.infer.sequences.recursions import Failed, check_room, checked
+from likeliest.infer.sequences.steps import Steps
+from likeliest.infer.settings import Settings
 from likeliest.kernel.compiled import Slice, Slices, Task
-from likeliest.model.dynamic import DynamicModel, previous
-from likeliest.model.findings import CaseFindings, code_of, variable_in
-from likeliest.model.grammar import FindingParser
-from likeliest.model.kinds.nodes import Node
-from likeliest.results.timelines import States
+from likeliest.model.dynamic import DynamicModel
 from likeliest.support import wording
 from likeliest.support.arrays import Floats, Ints
-from likeliest.support.wording import quote
+
+# A float holds a weight down to e to the minus this.
+LOG_RANGE = 700.0
+MOST_PLANS_KEPT = 32
+
+Scope = tuple[int, ...]
+# For each scope, a row of logs for each step. The largest in each row is 0.
+LogLikelihoods = Mapping[Scope, Floats]
 
 
-@dataclass(frozen=True)
-class Steps:
-    """`places` has a row for each step: where in `likelihoods` the finding on each of `columns` starts."""
+class Layout(NamedTuple):
+    """What a plan depends on. Each of `joints` gets a hidden variable, with a state for each of its cells."""
 
-    columns: "array[int]"
-    places: Ints
-    likelihoods: Floats
-
-    def __len__(self) -> int:
-        return len(self.places)
+    task: Task
+    summed: Scope = ()
+    joints: tuple[Scope, ...] = ()
 
 
-class DynamicRecursions:
-    single = False
+class Swept(NamedTuple):
+    """`rows` has each step's marginals or best states, and `message` is what the last step hands on, in logs."""
 
+    total: float
+    rows: Any
+    message: Any = None
+
+
+class Interface:
     def __init__(self, model: DynamicModel) -> None:
-        self.model, self.idle = model, dict[tuple[Task, tuple[str, ...]], list[tuple[Slice, Slice]]]()
-        self.size = math.prod(model.cardinality[model.numbers[name]] for name in model.interface)
-        parents = {parent for node in (*model.nodes, *model.later.values()) for parent in node.parents}
-        self.leaves = [name for name in model.later if not {name, previous(name)} & parents]
-        # A finding is a window on this: ones for none, and for a state those around the 1 in the middle of the zeros.
-        self.widest = max(model.cardinality)
-        self.windows = np.concatenate([np.ones(self.widest), np.arange(2 * self.widest) == self.widest])
+        self.model, self.n, self.idle = model, len(model.nodes), dict[object, list[tuple[Slice, ...]]]()
+        self.states = [1 if node.continuous else len(node.states) for node in model.nodes] * 2
+        self.future = tuple(v for v in model.interface if not model.nodes[v].continuous)
+        self.past = tuple(v + self.n * (v >= len(model.static)) for v in self.future)
+        self.size = self.cells(self.future)
+        self.start = [0, *accumulate(self.states[: self.n])]
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return DynamicRecursions, (self.model,)
+    def cells(self, scope: Sequence[int]) -> int:
+        return min(math.prod(self.states[v] for v in scope), 1 << 1000)
 
-    def is_many(self, observations: Any) -> bool:
-        if isinstance(observations, Mapping) or hasattr(observations, "columns"):
-            return False
-        first = next(iter(observations))
-        return isinstance(first, list | tuple) or hasattr(first, "columns")
+    def states_in(self, scope: Scope, cells: Any) -> dict[int, Any]:
+        states = {}
+        for v in reversed(scope):
+            cells, states[v] = divmod(cells, self.states[v])
+        return states
 
-    def coded(self, findings: CaseFindings) -> Steps:
-        """Each case is a step."""
-        codes, sizes = findings.codes.T, np.array([self.model.cardinality[v] for v in findings.columns], np.int64)
-        places = np.where(
-            codes < 0, 0, np.where(codes < sizes, 2 * self.widest - codes, len(self.windows) + codes - sizes)
-        )
-        likelihoods = np.concatenate([self.windows, findings.likelihoods])
-        return Steps(array("q", findings.columns), np.ascontiguousarray(places), likelihoods)
+    def cells_in(self, part: Scope, scope: Scope) -> Ints:
+        """Return the cell of a table over some of the variables, for each cell of one over all of them."""
+        cells = np.zeros(self.cells(scope), np.int64)
+        states = self.states_in(scope, np.arange(len(cells)))
+        for v in part:
+            cells = cells * self.states[v] + states[v]
+        return cells
 
-    def steps(self, observations: Any) -> Steps:
-        """Read a list with the findings of each step, or {variable: a list with its finding at each step}."""
-        columns = self._columns(observations)
-        if len(lengths := {len(own) for own in columns.values()} or {len(observations)}) > 1:
-            raise EvidenceError(
-                f"The variables have from {min(lengths):,} to {max(lengths):,} steps. Fill up with None."
-            )
-        codes, numbers, likelihoods = np.empty((len(columns), lengths.pop()), np.int64), list[int](), list[float]()
-        for name, findings in columns.items():
-            if (v := variable_in(self.model, name)) in numbers:
-                raise EvidenceError(f"There are two columns for {quote(self.model.names[v])}. Keep one.")
-            parser, row, known = FindingParser(self.model.nodes[v]), codes[len(numbers)], dict[Any, int]()
-            numbers.append(v)
-            for t, value in enumerate(findings):
-                if (key := (type(value), value if isinstance(value, str | int | float) else id(value))) not in known:
-                    try:
-                        known[key] = code_of(parser.parse(value), likelihoods, [])
-                    except EvidenceError as error:
-                        raise EvidenceError(f"At step {t:,}: {error}") from None
-                row[t] = known[key]
-        return self.coded(CaseFindings(self.model, numbers, codes, np.array(likelihoods, float)))
+    def layout(self, task: Task, steps: Steps, scopes: Sequence[Scope], summed: Scope = ()) -> Layout:
+        """A likelihood on one variable that has no other finding needs no hidden variable."""
+        joints = (s for s in scopes if len(s) > 1 or (s and (s[0] >= self.n or s[0] in steps.columns)))
+        return Layout(task, summed, tuple(sorted(joints)))
 
-    def _columns(self, observations: Any) -> dict[Any, list[Any]]:
-        if isinstance(observations, Mapping):
-            for name, own in observations.items():
-                if isinstance(own, str | Mapping | Set) or not hasattr(own, "__len__"):
-                    raise EvidenceError(f"{quote(name)} needs a list with a finding for each step, not {quote(own)}.")
-            return {name: list(own) for name, own in observations.items()}
-        for t, step in enumerate(observations):
-            if step is not None and not isinstance(step, Mapping):
-                example = f"{{{quote(self.model.names[-1])}: {quote(self.model.nodes[-1].states[0])}}}"
-                raise EvidenceError(f"At step {t:,}: give the findings as {example} or None, not {quote(step)}.")
-        names = dict.fromkeys(name for step in observations for name in step or ())
-        return {name: [step.get(name) if step else None for step in observations] for name in names}
+    def marginals(self, layout: Layout, rows: Floats, scope: Scope) -> Floats:
+        """Return the posterior of a variable, or of the cells of a likelihood, at each step."""
+        if scope in layout.joints:
+            start = self.start[-1] + sum(map(self.cells, layout.joints[: layout.joints.index(scope)]))
+            return rows[:, start : start + self.cells(scope)]
+        return rows[:, self.start[scope[0]] : self.start[scope[0] + 1]] if scope else np.ones((len(rows), 1))
 
-    def blank(self, count: int) -> Steps:
-        return self.coded(CaseFindings(self.model, [], np.zeros((0, count), np.int64)))
+    # Planning.
 
-    def states(self, variables: Names | None) -> States:
-        return {name: self.model.nodes[v].states for name, v in named_targets(self.model, variables).items()}
+    def slice(self, layout: Layout, later: bool, past: Scope | None, future: Scope, size: int, whole: bool) -> Slice:
+        """Plan a slice whose messages have `size` cells. One that has fewer gets a variable that never varies.
 
-    def on_path(self, sequences: Sequence[Steps]) -> list[str]:
-        """A variable with no children that is ever observed is a sensor, and is summed out where it is missing."""
-        observed = {self.model.names[v] for steps in sequences for v in steps.columns}
-        return [name for name in self.model.names if name not in observed or name not in self.leaves] or list(
-            self.model.names
-        )
+        The variables are the model's, the hidden ones, that padding and, if the slice is `whole`, those before.
+        """
+        n, padding = self.n, self.n + len(layout.joints)
+        before = [v for v in self.past if v >= n and whole]
+        number = dict(enumerate(range(n))) | {v: padding + 1 + i for i, v in enumerate(before)}
+        states = [*self.states[:n], *map(self.cells, layout.joints), size // self.cells(future)]
+        states += [self.states[v] for v in before]
+        factors = [([number[v] for v in scope], table) for scope, table in self._tables(later)]
+        for joint, scope in enumerate(layout.joints, n):
+            cells = np.arange(states[joint]).reshape([self.states[v] for v in scope])
+            cells = cells[tuple(slice(None) if v in number else 0 for v in scope)].reshape(-1, 1)
+            factors.append(([*(number[v] for v in scope if v in number), joint], cells == np.arange(states[joint])))
+        factors.append(([padding], np.arange(states[padding]) == 0))
+        for scope in (future,) if past is None else (past, future):
+            factors.append(([*(number[v] for v in scope), *[padding] * (self.cells(scope) < size)], np.zeros(size)))
+        values = np.concatenate([table.ravel() for _, table in factors], dtype=float)
+        kernel = flat_model(states, [scope for scope, _ in factors], values, directed=False, narrowing=False)
+        if layout.task == Task.MAP:
+            targets = [v for v in range(len(states)) if v not in layout.summed and not n <= v < padding]
+        else:
+            targets = list(range(padding))
+        return Slice(kernel, layout.task, array("q", targets), past is not None)
+
+    def _tables(self, later: bool) -> Iterator[tuple[Scope, Any]]:
+        """A variable that responds to numbers is uniform here, and its true rows come as a likelihood."""
+        model = self.model
+        for v, (node, parents) in model.families[later].items():
+            if v in model.responding:
+                yield (v,), np.full(self.states[v], 1 / self.states[v])
+            elif not node.continuous:
+                yield (*parents, v), node.table
 
     @contextmanager
-    def _kernel(self, task: Task, names: States, steps: Steps, cells: float, settings: Settings) -> Iterator[Slices]:
-        if self.size > settings.memory / 64:
-            raise TooLarge(
-                f"The {len(self.model.interface):,} variables that link one step to the next have "
-                f"{wording.cells(min(self.size, 1 << 1000))} states together, too many for the memory limit. Unroll "
-                "the network, and ask it for marginals."
-            )
-        summed = tuple(name for name in self.model.names if name not in names) if task == Task.MAP else ()
-        if inner := [name for name in summed if name not in self.leaves]:
-            raise QueryError(
-                f"A path must include {quote(inner[0])}, since other variables depend on it. To sum it out, ask "
-                "unroll(n) for a MAP."
-            )
-        idle = self.idle.setdefault((task, summed), [])
+    def planned(
+        self, layout: Layout, plans: tuple[Any, ...], steps: int, cells: float, settings: Settings
+    ) -> Iterator[tuple[Slice, ...]]:
+        """Lend a slice for each of `plans`, if there is room for them and for `cells` numbers a step."""
+        if (layout, plans) not in self.idle:
+            check_room(settings, steps, cells, sum(32.0 * self.cells(scope) ** 2 for scope in layout.joints))
+            self.idle = {} if len(self.idle) > MOST_PLANS_KEPT else self.idle
+        idle = self.idle.setdefault((layout, plans), [])
         try:
-            pair = idle.pop()
+            slices = idle.pop()
         except IndexError:
-            pair = self._slice(task, summed, later=False), self._slice(task, summed, later=True)
+            slices = tuple(self.slice(layout, *plan) for plan in plans)
         try:
-            check_room(settings, len(steps), cells, sum(own.solver.memory for own in pair))
-            pair[1].solver.report_to(settings.progress)
-            yield Slices(*pair, steps.columns, steps.places, steps.likelihoods)
+            check_room(settings, steps, cells, sum(own.solver.memory for own in slices))
+            yield slices
         finally:
-            pair[1].solver.report_to(None)
-            idle.append(pair)
+            slices[1].solver.report_to(None)
+            idle.append(slices)
 
-    def _slice(self, task: Task, summed: Sequence[str], later: bool) -> Slice:
-        """A message needs a variable with two states. An interface with none is padded with one that never varies."""
-        model, padded = self.model, self.size == 1
-        nodes: Sequence[Node] = list(model.later.values()) if later else model.nodes
-        number, states = dict(model.numbers), [*model.cardinality, *[2] * padded]
-        future = [*map(number.__getitem__, model.interface), *[len(number)] * padded]
-        past = list(future)
-        for i, name in enumerate(model.interface if later else ()):
-            if name not in model.static:
-                past[i] = number[previous(name)] = len(states)
-                states.append(states[number[name]])
-        factors = [([number[name] for name in (*node.parents, node.name)], node.table.ravel()) for node in nodes]
-        factors += [([future[-1]], np.array([1.0, 0.0]))] * padded
-        factors += [(scope, np.zeros(self.size * (1 + padded))) for scope in (*[past] * later, future)]
-        values = np.concatenate([table for _, table in factors])
-        kernel = flat_model(states, [scope for scope, _ in factors], values, directed=False, narrowing=False)
-        left_out = {number[name] for name in summed}
-        count = len(states) if task == Task.MAP else len(model.names)
-        return Slice(kernel, task, array("q", [v for v in range(count) if v not in left_out]), later)
-
-    def _room(self, task: Task) -> tuple[int, int]:
-        """Return the length of a message, and of a step's answers."""
-        padded = self.size == 1
-        return self.size + padded, len(self.model.names) + padded if task == Task.MAP else self.model.state_start[
-            -1
-        ] + 2 * padded
-
-    def _by_variable(self, rows: Floats, names: States) -> list[Floats]:
-        start = self.model.state_start
-        return [rows[:, start[v] : start[v + 1]] for v in map(self.model.numbers.__getitem__, names)]
-
-    def forward(self, steps: Steps, state: Any, names: States, settings: Settings) -> tuple[float, list[Floats], Any]:
-        size, width = self._room(Task.MARGINALS)
-        with self._kernel(Task.MARGINALS, names, steps, width, settings) as slices:
-            message, rows = np.zeros((1, size)) if state is None else state.copy(), np.empty((len(steps), width))
-            total = checked(slices.forward(message, state is not None, rows, 1), slices)
-        return total, self._by_variable(rows, names), message
-
-    def _both_ways(self, task: Task, steps: Steps, names: States, settings: Settings) -> tuple[float, Any]:
-        size, width = self._room(task)
-        with self._kernel(task, names, steps, min(size, 1 << 1000) + width, settings) as slices:
-            messages, rows = (
-                np.empty((len(steps), size)),
-                np.empty((len(steps), width), np.int64 if task == Task.MAP else float),
+    def check_size(self, scope: Scope, settings: Settings) -> None:
+        if self.cells(scope) > settings.memory / 64:
+            raise TooLarge(
+                f"The {len(scope):,} variables that link one step to the next have {wording.cells(self.cells(scope))} "
+                "states together, too many for the memory limit. Unroll the network, and ask it for marginals."
             )
-            total = checked(slices.forward(messages, False, None, 2), slices)
-            slices.backward(messages, rows)
-        return total, rows
 
-    def smooth(self, steps: Steps, names: States, settings: Settings) -> tuple[float, list[Floats]]:
-        total, rows = self._both_ways(Task.MARGINALS, steps, names, settings)
-        return total, self._by_variable(rows, names)
+    def width(self, layout: Layout, others: Sequence[int]) -> int:
+        """Return the length of a step's answers. `others` has the cardinalities of the variables after the hidden."""
+        if layout.task == Task.MAP:
+            return self.n + len(layout.joints) + len(others)
+        return self.start[-1] + sum(map(self.cells, layout.joints)) + sum(others)
 
-    def viterbi(self, steps: Steps, names: States, settings: Settings) -> tuple[float, list[Ints]]:
-        total, rows = self._both_ways(Task.MAP, steps, names, settings)
-        return total, [rows[:, self.model.numbers[name]] for name in names]
+    # Running.
+
+    def sweep(self, layout: Layout, steps: Steps, message: Any, back: bool, settings: Settings) -> Swept:
+        """Filter from a `message`, or from the start with none. Or go `back` too, to smooth or for the best path."""
+        self.check_size(self.future, settings)
+        size = max(self.size, 2)  # a message needs a variable with two states
+        plans = (False, None, self.future, size, False), (True, self.past, self.future, size, True)
+        width = self.width(layout, [size // self.size])
+        with self.planned(layout, plans, len(steps), size * back + width, settings) as (first, later):
+            later.solver.report_to(settings.progress)
+            slices = Slices(first, later, steps.columns, steps.places, steps.likelihoods)
+            rows = np.empty((len(steps), width), np.int64 if layout.task == Task.MAP else float)
+            if back:
+                messages = np.empty((len(steps), size))
+                total = checked(slices.forward(messages, False, None, 2), slices)
+                slices.backward(messages, rows)
+                return Swept(total, rows)
+            messages = np.full((1, size), -math.inf)
+            messages[0, : self.size] = 0.0 if message is None else message
+            total = checked(slices.forward(messages, message is not None, rows, 1), slices)
+        return Swept(total, rows, messages[0, : self.size])
+
+    def weighted(self, layout: Layout, steps: Steps, likelihoods: LogLikelihoods, least: float = 0.0) -> Steps:
+        """Add likelihoods to the findings. A weight that is too small for a float becomes `least`."""
+        if not likelihoods:
+            return steps
+        columns, places, weights, end = steps.columns[:], [steps.places], [steps.likelihoods], len(steps.likelihoods)
+        for scope, logs in likelihoods.items():
+            columns.append(self.n + layout.joints.index(scope) if scope in layout.joints else scope[0])
+            places.append(np.arange(end, end := end + logs.size, logs.shape[1])[:, None])
+            weights.append(np.where(too_small(logs), least, np.exp(logs)).ravel())
+        return replace(steps, columns=columns, places=np.hstack(places), likelihoods=np.concatenate(weights))
+
+
+def too_small(logs: Floats) -> Any:
+    return (logs < -LOG_RANGE) & (logs > -math.inf)
+
+
+@contextmanager
+def from_step(start: int) -> Iterator[None]:
+    """Count an impossible step from the beginning of a longer sequence."""
+    try:
+        yield
+    except Failed as failure:
+        raise Failed(start + failure.args[0]) from None

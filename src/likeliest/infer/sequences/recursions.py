@@ -3,47 +3,71 @@
 import math
 from collections.abc import Callable, Sequence, Sized
 from dataclasses import replace
-from typing import Any, Generic, Protocol, cast
+from typing import Any, Generic, NamedTuple, Protocol, cast
 
 import numpy as np
 
-from likeliest.errors import EvidenceError, ImpossibleEvidence, TooLarge
+from likeliest.errors import EvidenceError, ImpossibleEvidence, QueryError, TooLarge
 from likeliest.infer.settings import DEFAULTS, Names, Options, Settings
 from likeliest.model.dynamic import step_count
-from likeliest.model.variables import Variable
 from likeliest.results.posteriors import Posterior
-from likeliest.results.timelines import BestPath, Filtered, Forecast, Smoothed, States
+from likeliest.results.provenance import LogEvidence, Sampling
+from likeliest.results.timelines import Beliefs, BestPath, Filtered, Forecast, Smoothed, States
 from likeliest.support import wording
-from likeliest.support.arrays import Floats, Ints
+from likeliest.support.arrays import Floats
 from likeliest.support.generics import TypeVar, WithDefaults
 from likeliest.support.reporting import within
 
 # What a filter's `update` and `forecast` return.
 Now = TypeVar("Now", covariant=True, default=Posterior[str] | dict[str, Posterior[str]])
 Later = TypeVar("Later", covariant=True, default=Forecast)
+_Beliefs = TypeVar("_Beliefs", bound=Beliefs, default=Beliefs)
+
+# The keywords that every call takes.
+OPTIONS: tuple[str, ...] = ("max_memory", "progress")
 
 
 class Failed(Exception):
     """The observations are impossible from the step that it holds."""
 
 
+class Run(NamedTuple):
+    """The answer of one recursion.
+
+    Attributes:
+        total: ln P(observations), or with a path ln P(path, observations). An estimate is a `LogEvidence`.
+        columns: For each variable its path, or a row for each step: of probabilities, or of a mean and a std.
+        state: What the steps hand on to the next.
+        sampling, errors: Where a column is estimated. A continuous variable has the errors of its means.
+        last: It returns the posterior of a variable at the last step.
+    """
+
+    total: float
+    columns: list[Any]
+    state: Any = None
+    sampling: Sampling | None = None
+    errors: list[Floats] | None = None
+    last: Callable[[str], Posterior[str]] | None = None
+
+
 class Recursions(Protocol):
-    """A `state` is what the steps so far hand on to the next, and None before the first. No call changes one."""
+    """A `state` is None before the first step, and no call changes one. `forward` gives one if `more` steps follow."""
 
     single: bool
+    options: tuple[str, ...]
 
     def is_many(self, observations: Any) -> bool: ...
     def steps(self, observations: Any) -> Any: ...
-    def blank(self, count: int) -> Any: ...
     def states(self, variables: Names | None) -> States: ...
-    def on_path(self, sequences: Sequence[Any]) -> Names | None: ...
-    def forward(self, steps: Any, state: Any, names: States, settings: Settings) -> tuple[float, list[Floats], Any]: ...
-    def smooth(self, steps: Any, names: States, settings: Settings) -> tuple[float, list[Floats]]: ...
-    def viterbi(self, steps: Any, names: States, settings: Settings) -> tuple[float, list[Ints]]: ...
+    def on_path(self, steps: Any) -> Sequence[str]: ...
+    def forward(self, steps: Any, state: Any, names: States, settings: Settings, more: bool) -> Run: ...
+    def predict(self, count: int, state: Any, names: States, settings: Settings) -> Run: ...
+    def smooth(self, steps: Any, names: States, settings: Settings) -> Run: ...
+    def viterbi(self, steps: Any, names: States, settings: Settings) -> Run: ...
 
 
-def sequence_settings(options: Options) -> Settings:
-    return Settings.of(options, "a sequence", ("max_memory", "progress"))
+def beliefs_of(kind: type[_Beliefs], run: Run, names: States, single: bool, first_step: int = 0) -> _Beliefs:
+    return kind(names, run.columns, single, run.total, first_step, run.sampling, run.errors)
 
 
 def check_room(settings: Settings, steps: int, cells: float, fixed: float = 0.0) -> None:
@@ -100,7 +124,7 @@ class Calls:
         return sequences, many
 
     def _each(self, sequences: list[Any], many: bool, work: Callable[[Any, Settings], Any], options: Options) -> Any:
-        settings, answers, done = sequence_settings(options), [], 0
+        settings, answers, done = Settings.of(options, "a sequence", self.recursions.options), [], 0
         total, progress = sum(map(len, sequences)) or 1, settings.progress
         for i, steps in enumerate(sequences):
             own = (
@@ -116,21 +140,23 @@ class Calls:
         return answers if many else answers[0]
 
     def viterbi(self, observations: Any, variables: Names | None, options: Options) -> Any:
-        own, (sequences, many) = self.recursions, self._read(observations)
-        names = own.states(own.on_path(sequences) if variables is None else variables)
+        own = self.recursions
+        named = None if variables is None else own.states(variables)
 
         def work(steps: Any, settings: Settings) -> BestPath:
-            total, columns = own.viterbi(steps, names, settings)
-            return BestPath(names, columns, own.single, total)
+            if not named and not own.on_path(steps):
+                raise QueryError("A path has states, and all these variables are continuous. Call `smooth`.")
+            names = named or own.states(own.on_path(steps))
+            run = own.viterbi(steps, names, settings)
+            return BestPath(names, run.columns, own.single, run.total)
 
-        return self._each(sequences, many, work, options)
+        return self._each(*self._read(observations), work, options)
 
     def forward(self, observations: Any, variables: Names | None, options: Options) -> Any:
         own, names = self.recursions, self.recursions.states(variables)
 
         def work(steps: Any, settings: Settings) -> Filtered:
-            total, columns, _ = own.forward(steps, None, names, settings)
-            return Filtered(names, columns, own.single, total)
+            return beliefs_of(Filtered, own.forward(steps, None, names, settings, False), names, own.single)
 
         return self._each(*self._read(observations), work, options)
 
@@ -138,17 +164,18 @@ class Calls:
         own, names = self.recursions, self.recursions.states(variables)
 
         def work(steps: Any, settings: Settings) -> Smoothed:
-            total, columns = own.smooth(steps, names, settings)
-            return Smoothed(names, columns, own.single, total)
+            return beliefs_of(Smoothed, own.smooth(steps, names, settings), names, own.single)
 
         return self._each(*self._read(observations), work, options)
 
     def forecast(self, observations: Any, count: int, variables: Names | None, options: Options) -> Any:
+        names = list(self.recursions.states(variables))
+
         def work(steps: Any, settings: Settings) -> Forecast:
-            running = Filter(self.recursions, variables)
+            running: Filter[Any, Forecast] = Filter(self.recursions, names, settings)
             if len(steps):
-                running._advance(steps, settings)
-            return running._forecast(count, settings)
+                running._advance(steps, {})
+            return running.forecast(count)
 
         return self._each(*self._read(observations, may_be_empty=True), work, options)
 
@@ -161,39 +188,37 @@ class Filter(WithDefaults, Generic[Now, Later]):
         log_evidence: ln P(the observations so far).
     """
 
-    def __init__(self, recursions: Recursions, variables: Names | None) -> None:
+    def __init__(self, recursions: Recursions, variables: Names | None, settings: Settings = DEFAULTS) -> None:
         self._recursions, self._names = recursions, recursions.states(variables)
-        self._scopes = [(Variable(name, states),) for name, states in self._names.items()]
+        self._settings = settings.seeded() if "rng" in recursions.options else settings
         self._state: Any = None
         self.steps, self.log_evidence = 0, 0.0
 
-    def _advance(self, steps: Any, settings: Settings) -> list[Floats]:
-        total, columns, state = self._recursions.forward(steps, self._state, self._names, settings)
-        self._state, self.steps, self.log_evidence = state, self.steps + len(steps), self.log_evidence + total
-        return columns
+    def _advance(self, steps: Any, names: States) -> Run:
+        run = self._recursions.forward(steps, self._state, names, self._settings, True)
+        self._state, self.steps, self.log_evidence = run.state, self.steps + len(steps), self.log_evidence + run.total
+        if isinstance(run.total, LogEvidence) and run.total.sampling:
+            self.log_evidence = LogEvidence(self.log_evidence, run.total.standard_error, run.total.sampling)
+        return run
 
     def update(self, observation: object = None) -> Now:
         """Return the state's `Posterior` given all observations so far, or for a network a dict of them by variable."""
         try:
-            columns = self._advance(self._recursions.steps([observation]), DEFAULTS)
+            last = self._advance(self._recursions.steps([observation]), self._names).last
         except Failed:
             raise impossible_at(self.steps) from None
         except EvidenceError as error:
             raise EvidenceError(str(error).replace("At step 0", f"At step {self.steps:,}", 1)) from None
-        posteriors = {
-            scope[0].name: Posterior(scope, rows[0]) for scope, rows in zip(self._scopes, columns, strict=True)
-        }
+        assert last
+        posteriors = {name: last(name) for name in self._names}
         return cast(Now, next(iter(posteriors.values())) if self._recursions.single else posteriors)
 
     def forecast(self, steps: int = 1) -> Later:
         """Return the posteriors of the next steps."""
-        return cast(Later, self._forecast(steps, DEFAULTS))
-
-    def _forecast(self, count: int, settings: Settings) -> Forecast:
-        own, count = self._recursions, step_count(count, "forecast")
-        check_room(settings, count, 1)
-        columns = own.forward(own.blank(count), self._state, self._names, settings)[1]
-        return Forecast(self._names, columns, own.single, self.log_evidence, self.steps)
+        own, count = self._recursions, step_count(steps, "forecast")
+        check_room(self._settings, count, 1)
+        run = own.predict(count, self._state, self._names, self._settings)._replace(total=self.log_evidence)
+        return cast(Later, beliefs_of(Forecast, run, self._names, own.single, self.steps))
 
     def __repr__(self) -> str:
         return f"<Filter after {wording.counted(self.steps, 'step')}, ln P = {self.log_evidence:.6f}>"

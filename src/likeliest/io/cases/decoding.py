@@ -6,15 +6,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 from unicodedata import normalize
 
 import numpy as np
 
-from likeliest.errors import EvidenceError, QueryError, TooLarge
-from likeliest.infer.case_answers import IMPOSSIBLE, INVALID, OK, STATUSES, TOO_LARGE, Outcomes
-from likeliest.infer.sequences.interface_algorithm import DynamicRecursions
-from likeliest.infer.sequences.recursions import Failed, check_room, impossible_at
+from likeliest.errors import EvidenceError, QueryError, TooFewSamples, TooLarge
+from likeliest.infer.case_answers import IMPOSSIBLE, INVALID, OK, STATUSES, TOO_FEW_SAMPLES, TOO_LARGE, Outcomes
+from likeliest.infer.sequences.dynamic_recursions import DynamicRecursions
+from likeliest.infer.sequences.recursions import Failed, beliefs_of, check_room, impossible_at
+from likeliest.infer.sequences.steps import Spans, Steps, spans_of
 from likeliest.infer.settings import Names, Settings
 from likeliest.infer.threads import Crew
 from likeliest.io.cases.cells import folded
@@ -27,11 +28,13 @@ from likeliest.model.findings import CaseFindings
 from likeliest.model.grammar import as_value
 from likeliest.model.graph import Graph
 from likeliest.results.file_summaries import FileSummary
-from likeliest.results.timelines import Beliefs, BestPath, Filtered, Smoothed
-from likeliest.support.arrays import Ints, places_by_label
+from likeliest.results.timelines import Beliefs, BestPath, Filtered, Smoothed, titles_of
+from likeliest.support.arrays import Floats, Ints, places_by_label
 from likeliest.support.files import shown
 from likeliest.support.reporting import within
 from likeliest.support.wording import choices, counted, quote
+
+_STATUS_OF: dict[type, int] = {TooLarge: TOO_LARGE, TooFewSamples: TOO_FEW_SAMPLES}
 
 
 def by_variable(model: Graph, observations: Any) -> Any:
@@ -110,12 +113,12 @@ def decode_file(job: Decoding, cases: Path, output: Path | None, sheet: str | No
         for row, message in chunk.faults.items():
             own.mark(row, INVALID, message)
         tables.append(reader.findings(frame, own, Crew(1, 0.0)))
-    findings = CaseFindings.joined(tables)
-    empty = (findings.codes == UNOBSERVED).all(axis=0)
+    empty = np.concatenate([(table.codes == UNOBSERVED).all(axis=0) for table in tables])
     sequences = [np.arange(ends[-1])] if by is None else _sequences(frames, by)
-    answers = _Paths(job, findings, outcomes)
+    sequences = [rows for rows in sequences if len(rows)]
+    answers = _Paths(job, tables, sequences, outcomes)
     done = 0
-    for rows in filter(len, sequences):
+    for rows in sequences:
         answers.add(rows, within(job.settings.progress, done / ends[-1], len(rows) / ends[-1]))
         done += len(rows)
     if job.chart:
@@ -134,10 +137,11 @@ def decode_file(job: Decoding, cases: Path, output: Path | None, sheet: str | No
         row = int((outcomes.status == status).argmax())
         examples[STATUSES[status]] = f"row {row + 1:,} of {shown(cases.name)}. {outcomes.why(row)}"
     blank = counted(int((empty & (answers.step >= 0)).sum()), "step")
-    count = counted(sum(map(bool, map(len, sequences))), "sequence")
+    count = counted(len(sequences), "sequence")
     below = f"; {counted(file.margins.below, 'empty row')} at the end passed over" * bool(file.margins.below)
     summary = summary_of(file, reader.roles, Counter(np.array(STATUSES)[outcomes.status].tolist()), examples)
-    return replace(summary, remark=f"{count}; {blank} with nothing observed{below}")
+    estimated = f"\nThe columns that end in _se are standard errors. {answers.verdict}" * bool(answers.verdict)
+    return replace(summary, remark=f"{count}; {blank} with nothing observed{below}{estimated}")
 
 
 def _column(headers: Sequence[str], name: str | None) -> int | None:
@@ -191,25 +195,53 @@ def _filled(frame: Frame) -> Any:
     return filled
 
 
+def _apart(tables: Sequence[CaseFindings]) -> tuple[CaseFindings, Spans]:
+    """Put some tables end to end. Return the findings on the discrete variables, and those on the continuous ones."""
+    model, columns = tables[0].model, tables[0].columns
+    rows = [i for i, v in enumerate(columns) if not model.nodes[v].continuous]
+    discrete = [CaseFindings(model, [columns[i] for i in rows], own.codes[rows], own.likelihoods) for own in tables]
+    spans = {
+        v: np.hstack([spans_of(own.measures.get(v, ()), own.codes[i]) for own in tables])
+        for i, v in enumerate(columns)
+        if model.nodes[v].continuous
+    }
+    return CaseFindings.joined(discrete) if rows else replace(
+        discrete[0], codes=np.hstack([d.codes for d in discrete])
+    ), spans
+
+
 class _Paths:
     """The answers for all rows, filled in a sequence at a time."""
 
-    def __init__(self, job: Decoding, findings: CaseFindings, outcomes: Outcomes) -> None:
-        self.job, self.findings, self.outcomes, own = job, findings, outcomes, job.recursions
-        on_path = own.on_path([own.coded(findings.of_cases(np.arange(0)))])
-        self.shown = own.states(on_path if job.variables is None else job.variables)
-        # What is not shown stays on the path. A sensor that is named joins it.
-        self.on_path, n_rows = own.states(on_path) | self.shown, len(outcomes.status)  # type: ignore[operator]
-        self.first: BestPath | Beliefs | None = None
-        self.step, self.states = np.full(n_rows, -1), np.full((len(self.shown), n_rows), -1)
-        n_states = sum(map(len, self.shown.values())) if job.probabilities else 0
-        check_room(job.settings, n_rows, n_states + len(self.shown))
-        self.numbers = np.full((n_states + 1 + bool(job.probabilities), n_rows), math.nan)
+    def __init__(
+        self, job: Decoding, tables: Sequence[CaseFindings], sequences: Sequence[Ints], outcomes: Outcomes
+    ) -> None:
+        self.job, self.outcomes, own, n_rows = job, outcomes, job.recursions, len(outcomes.status)
+        self.findings, self.spans = _apart(tables)
+        self.shown = own.states(self._by_default(sequences) if job.variables is None else job.variables)
+        self.described = {name: states for name, states in self.shown.items() if job.probabilities or not states}
+        self.columns = [title for name, states in self.described.items() for title in titles_of(name, states)]
+        check_room(job.settings, n_rows, 2 * len(self.columns) + len(self.shown))
+        self.step, self.first = np.full(n_rows, -1), cast("BestPath | Beliefs | None", None)
+        self.states = {name: np.full(n_rows, -1) for name, states in self.shown.items() if states}
+        self.numbers = np.full((len(self.columns), n_rows), math.nan)
+        totals = ["_log_joint"] * bool(self.states) + ["_log_evidence"] * bool(self.described)
+        self.totals = {title: np.full(n_rows, math.nan) for title in totals}
+        # The standard errors, once there is an estimate, and its verdict.
+        self.errors, self.verdict = dict[str, Floats](), ""
+
+    def _by_default(self, sequences: Sequence[Ints]) -> list[str]:
+        """Return what is on the path of any sequence, and the continuous variables but the sensors."""
+        own, columns = self.job.recursions, self.findings.columns
+        sensors = own.leaves.intersection(columns)
+        for v, codes in zip(columns, self.findings.codes, strict=True):
+            if v in sensors and any((codes[rows] == UNOBSERVED).all() for rows in sequences):
+                sensors.remove(v)
+        sensors |= {v for v, (low, high) in self.spans.items() if v in own.leaves or (low == high).all()}
+        return [name for v, name in enumerate(own.model.names) if v not in sensors] or list(own.model.names)
 
     def titles(self) -> list[str]:
-        each = [f"{name}={state}" for name, states in self.shown.items() for state in states]
-        numbers = [*each, "_log_joint", "_log_evidence"] if self.job.probabilities else ["_log_joint"]
-        return ["_step", *self.shown, *numbers, "_status", "_message"]
+        return ["_step", *self.states, *self.columns, *self.totals, *self.errors, "_status", "_message"]
 
     def add(self, rows: Ints, progress: Any) -> None:
         own, outcomes, settings = self.job.recursions, self.outcomes, replace(self.job.settings, progress=progress)
@@ -218,43 +250,53 @@ class _Paths:
             message = f"Step {bad.argmax():,} of this sequence: {outcomes.why(rows[bad][0])}"
             outcomes.mark(rows[~bad], INVALID, message)
             return
-        steps = own.coded(self.findings.of_cases(rows))
-        try:
-            log_joint, path = own.viterbi(steps, self.on_path, settings)
-            numbers: list[Any] = [log_joint]
-            if self.job.probabilities:
-                smoothing = self.job.probabilities == "smoothed"
-                total, tables, *_ = (
-                    own.smooth(steps, self.shown, settings)
-                    if smoothing
-                    else own.forward(steps, None, self.shown, settings)
-                )
-                numbers = [*(column for table in tables for column in table.T), log_joint, total]
-        except Failed as failure:
-            outcomes.mark(rows, IMPOSSIBLE, str(impossible_at(failure.args[0])))
-        except TooLarge as error:
-            outcomes.mark(rows, TOO_LARGE, str(error))
-        else:
-            by_name = dict(zip(self.on_path, path, strict=True))
-            if self.first is None and self.job.probabilities:
-                self.first = (Smoothed if smoothing else Filtered)(self.shown, tables, False, total)
-            elif self.first is None:
-                self.first = BestPath(self.shown, [by_name[name] for name in self.shown], False, log_joint)
-            self.states[:, rows] = [by_name[name] for name in self.shown]
-            for out, column in zip(self.numbers, numbers, strict=True):
-                out[rows] = column
+        steps = own.coded(self.findings.of_cases(rows), {v: span[:, rows] for v, span in self.spans.items()})
+        # A sequence whose best path is out of reach may still have posteriors.
+        for work in [self._add_beliefs] * bool(self.described) + [self._add_path] * bool(self.states):
+            try:
+                work(rows, steps, settings)
+            except Failed as failure:
+                outcomes.mark(rows, IMPOSSIBLE, str(impossible_at(failure.args[0])))
+                break
+            except (TooLarge, TooFewSamples, EvidenceError, QueryError) as error:
+                outcomes.mark(rows, _STATUS_OF.get(type(error), INVALID), str(error))
         if progress:
             progress(1.0)
 
+    def _add_path(self, rows: Ints, steps: Steps, settings: Settings) -> None:
+        """What is not shown stays on the path. A sensor that is named joins it."""
+        own, named = self.job.recursions, () if self.job.variables is None else self.states
+        names = own.states(list(dict.fromkeys([*own.on_path(steps), *named])))
+        run = own.viterbi(steps, names, settings)
+        path = {name: column for name, column in zip(names, run.columns, strict=True) if name in self.states}
+        for name, column in path.items():
+            self.states[name][rows] = column
+        self.totals["_log_joint"][rows] = run.total
+        if self.first is None and path:
+            self.first = BestPath({name: names[name] for name in path}, list(path.values()), False, run.total)
+
+    def _add_beliefs(self, rows: Ints, steps: Steps, settings: Settings) -> None:
+        own, names, filtering = self.job.recursions, self.described, self.job.probabilities == "filtered"
+        run = own.forward(steps, None, names, settings, False) if filtering else own.smooth(steps, names, settings)
+        beliefs = beliefs_of(Filtered if filtering else Smoothed, run, names, False)
+        self.first = beliefs if self.first is None else self.first
+        self.numbers[:, rows], self.totals["_log_evidence"][rows] = np.hstack(run.columns).T, run.total
+        if not beliefs.exact:
+            self.verdict = self.verdict or beliefs.verdict
+            errors = dict(list(beliefs._table(slice(None)).items())[len(self.columns) :])
+            for title, column in (errors | {"_log_evidence_se": getattr(run.total, "standard_error", 0.0)}).items():
+                if title not in self.errors:
+                    self.errors[title] = np.zeros(len(self.step))
+                self.errors[title][rows] = column
+
     def parts(self, frame: Frame, rows: slice, titles: Sequence[str]) -> list[Any]:
         names: Iterator[str] = iter(titles)
+        errors = (own[rows] + 0 * self.totals["_log_evidence"][rows] for own in self.errors.values())
+        numbers = np.array([*self.numbers[:, rows], *(own[rows] for own in self.totals.values()), *errors])
         return [
             frame.counts(self.step[rows], next(names)),
-            *(
-                frame.labels(own[rows], states, next(names))
-                for own, states in zip(self.states, self.shown.values(), strict=True)
-            ),
-            frame.numbers(self.numbers[:, rows], [next(names) for _ in self.numbers]),
+            *(frame.labels(own[rows], self.shown[name], next(names)) for name, own in self.states.items()),
+            frame.numbers(numbers, [next(names) for _ in numbers]),
             frame.labels(self.outcomes.status[rows], STATUSES, next(names)),
             frame.labels(self.outcomes.message[rows], list(self.outcomes.messages), next(names)),
         ]

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
 from likeliest.errors import ModelError
@@ -11,7 +11,12 @@ from likeliest.support.wording import quote
 MOST_NESTED = 40
 LONGEST = 1_000_000
 COMPARISONS = ("=", "<>", "<", ">", "<=", ">=")
-_TOKEN = re.compile(r'\s*+((?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?|\w++|"[^"]*+"|<>|<=|>=|\S)')
+# In a dynamic network, X[t-1] is the name of X at the step before.
+_TOKEN = re.compile(
+    r'\s*+((?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?|\w++(?:\[t-1\])?|"[^"]*+"|<>|<=|>=|\S)'
+)
+
+_OPENING = re.compile(r"\s*+\(")
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,16 @@ Tree = float | Name | Text | Call
 
 def tokens_of(text: str) -> list[str]:
     return _TOKEN.findall(text.rstrip())
+
+
+def renamed(text: str, names: Mapping[str, str]) -> str:
+    """Return an expression with other names for its variables. A function or a state of the same name stays."""
+
+    def new(token: re.Match[str]) -> str:
+        is_variable = not re.match(r'[0-9."]', token[1]) and not _OPENING.match(text, token.end())
+        return token[0].replace(token[1], names.get(token[1], token[1])) if is_variable else token[0]
+
+    return _TOKEN.sub(new, text.rstrip())
 
 
 def parse(text: str, owner: str) -> Tree:

@@ -1,0 +1,147 @@
+"""The findings of one sequence on a dynamic network, checked and turned into numbers."""
+
+import math
+from array import array
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from likeliest.errors import EvidenceError
+from likeliest.model.bins import Interval
+from likeliest.model.dynamic import DynamicModel
+from likeliest.model.findings import CaseFindings, code_of, variable_in
+from likeliest.model.grammar import Finding, FindingParser, Measure
+from likeliest.support.arrays import Floats, Ints
+from likeliest.support.wording import quote
+
+# For each continuous variable, a row of lower ends and one of upper ends. A number is both, and no finding is NaN.
+Spans = Mapping[int, Floats]
+
+
+@dataclass(frozen=True)
+class Steps:
+    """`places` has a row for each step: where in `likelihoods` the finding on each of the discrete `columns` starts.
+
+    `likelihoods` begins with `widest` ones, for no finding. Then come twice as many zeros with a 1 in the middle, on
+    which the finding of a state is a window.
+    """
+
+    columns: "array[int]"
+    places: Ints
+    likelihoods: Floats
+    widest: int
+    spans: Spans = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def part(self, start: int, end: int) -> "Steps":
+        return replace(self, places=self.places[start:end], spans={v: x[:, start:end] for v, x in self.spans.items()})
+
+    def found(self) -> set[int]:
+        """Return the variables that have a finding at some step."""
+        discrete = (v for v, places in zip(self.columns, self.places.T, strict=True) if places.any())
+        return {*discrete, *(v for v, span in self.spans.items() if not np.isnan(span[0]).all())}
+
+    def states(self, v: int) -> Ints:
+        """Return the state of a discrete variable at each step, or -1 where it is not observed."""
+        places = self.places[:, self.columns.index(v)] if v in self.columns else np.zeros(len(self), np.int64)
+        return np.where((places > 0) & (places <= 2 * self.widest), 2 * self.widest - places, -1)
+
+    def span(self, v: int) -> Floats:
+        return self.spans[v] if v in self.spans else np.full((2, len(self)), math.nan)
+
+    def findings(self, t: int, cardinality: Sequence[int]) -> dict[int, Finding]:
+        found = dict[int, Finding]()
+        for v, place in zip(self.columns, self.places[t].tolist(), strict=True):
+            if place > 2 * self.widest:
+                found[v] = self.likelihoods[place : place + cardinality[v]].tolist()
+            elif place:
+                found[v] = 2 * self.widest - place
+        for v, span in self.spans.items():
+            low, high = span[:, t].tolist()
+            if low <= high:
+                found[v] = low if low == high else Interval(low, high)
+        return found
+
+
+def spans_of(measures: Sequence[Measure], codes: Ints) -> Floats:
+    """A code below 0 is no finding."""
+    ends = [(own.low, own.high) if isinstance(own, Interval) else (own, own) for own in measures]
+    return np.array([*ends, (math.nan, math.nan)]).T.take(np.maximum(codes, -1), axis=1)
+
+
+class StepReader:
+    def __init__(self, model: DynamicModel) -> None:
+        self.model, self.widest = model, max(model.cardinality)
+        self.windows = np.concatenate([np.ones(self.widest), np.arange(2 * self.widest) == self.widest])
+
+    def coded(self, findings: CaseFindings, spans: Spans) -> Steps:
+        """Each case is a step. The findings are those on the discrete variables."""
+        codes, sizes = findings.codes.T, np.array([self.model.cardinality[v] for v in findings.columns], np.int64)
+        places = np.where(
+            codes < 0, 0, np.where(codes < sizes, 2 * self.widest - codes, len(self.windows) + codes - sizes)
+        )
+        likelihoods = np.concatenate([self.windows, findings.likelihoods])
+        return Steps(array("q", findings.columns), np.ascontiguousarray(places), likelihoods, self.widest, spans)
+
+    def blank(self, count: int) -> Steps:
+        return self.coded(CaseFindings(self.model, [], np.zeros((0, count), np.int64)), {})
+
+    def steps(self, observations: Any) -> Steps:
+        """Read a list with the findings of each step, or {variable: a list with its finding at each step}."""
+        columns = self._columns(observations)
+        if len(lengths := {len(own) for own in columns.values()} or {len(observations)}) > 1:
+            raise EvidenceError(
+                f"The variables have from {min(lengths):,} to {max(lengths):,} steps. Fill up with None."
+            )
+        codes, numbers, likelihoods = np.empty((len(columns), lengths.pop()), np.int64), list[int](), list[float]()
+        spans = dict[int, Floats]()
+        for name, findings in columns.items():
+            if (v := variable_in(self.model, name)) in numbers or v in spans:
+                raise EvidenceError(f"There are two columns for {quote(self.model.names[v])}. Keep one.")
+            if self.model.nodes[v].continuous:
+                spans[v] = self._spans(v, findings)
+            else:
+                self._code(v, findings, codes[len(numbers)], likelihoods, [])
+                numbers.append(v)
+        discrete = CaseFindings(self.model, numbers, codes[: len(numbers)], np.array(likelihoods, float))
+        return self.coded(discrete, spans)
+
+    def _code(self, v: int, findings: Any, row: Ints, likelihoods: list[float], measures: list[Measure]) -> None:
+        parser, known = FindingParser(self.model.nodes[v]), dict[Any, int]()
+        for t, value in enumerate(list(findings)):
+            if (key := (type(value), value if isinstance(value, str | int | float) else id(value))) not in known:
+                try:
+                    known[key] = code_of(parser.parse(value), likelihoods, measures)
+                except EvidenceError as error:
+                    raise EvidenceError(f"At step {t:,}: {error}") from None
+            row[t] = known[key]
+
+    def _spans(self, v: int, findings: Any) -> Floats:
+        """Plain numbers need no parser, unless one of them is out of range."""
+        floats = type(findings) is np.ndarray and findings.ndim == 1 and findings.dtype.kind == "f"
+        if floats or set(map(type, findings)) <= {float, np.float64, type(None)}:
+            numbers, bins = np.array(findings, float), self.model.nodes[v].bins
+            outside = bins and ((numbers < bins.extent.low) | (numbers > bins.extent.high)).any()
+            if not outside and not np.isinf(numbers).any():
+                return np.broadcast_to(numbers, (2, len(numbers)))
+        codes, measures = np.empty(len(findings), np.int64), list[Measure]()
+        self._code(v, findings, codes, [], measures)
+        return spans_of(measures, codes)
+
+    def _columns(self, observations: Any) -> Mapping[Any, Any]:
+        if isinstance(observations, Mapping):
+            for name, own in observations.items():
+                if isinstance(own, str | Mapping | Set) or not hasattr(own, "__len__") or not getattr(own, "ndim", 1):
+                    raise EvidenceError(f"{quote(name)} needs a list with a finding for each step, not {quote(own)}.")
+            return observations
+        for t, step in enumerate(observations):
+            if step is not None and not isinstance(step, Mapping):
+                node = self.model.nodes[-1]
+                example = f"{{{quote(node.name)}: {1.5 if node.continuous else quote(node.states[0])}}}"
+                raise EvidenceError(f"At step {t:,}: give the findings as {example} or None, not {quote(step)}.")
+        names = dict.fromkeys(name for step in observations for name in step or ())
+        return {name: [step.get(name) if step else None for step in observations] for name in names}
