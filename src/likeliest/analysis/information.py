@@ -59,9 +59,12 @@ def by_information(
     candidates = (
         [v for v in model.askable.values() if v not in targets and v not in waiting] if named is None else named
     )
-    candidates = [v for v in candidates if findings.codes[v] < 0 and not isinstance(findings.measures.get(v), float)]
-    swept = [v for v in candidates if not model.nodes[v].continuous and (v not in unlowered or v in targets)]
-    if problem := inquiry.exactly(list(dict.fromkeys([*targets, *swept])), findings):
+    measured = {v for v, measure in findings.measures.items() if isinstance(measure, float)}
+    candidates = [v for v in candidates if findings.codes[v] < 0 and v not in measured]
+    swept = [v for v in candidates if v not in unlowered or v in targets] if unlowered else candidates
+    if problem := inquiry.exactly(
+        [*targets, *(v for v in swept if v not in targets)] if unlowered else targets, findings
+    ):
         with sums_on(problem.graph, inquiry.query.settings) as sums:
             prior, log_total = sums.joint(targets, problem.findings)
             possible_total(log_total)
@@ -74,9 +77,9 @@ def by_information(
         found = _within_reach(inquiry, targets, ranking.cells.tolist(), asked, named is None)
         tests |= {v: ranking.of_readings(v, readings) for v, readings in found.items()}
         left_out |= {v: "a posterior that is out of reach" for v in asked if v not in found}
-    exact = inquiry.sampling is None and not any(test.standard_error for test in tests.values())
+    exact = inquiry.sampling is None and not any(tests[v].standard_error for v in asked if v in tests)
     return NextTests(
-        ranked([tests[v] for v in candidates if v in tests]),
+        ranked([tests[v] for v in candidates if v in tests] if asked else [*tests.values()]),
         "information",
         ranking.diagnosis(ranking.leading),
         float(ranking.prior[ranking.leading]),
@@ -138,8 +141,8 @@ class _Valuer:
         return [Outcome(s, p, own / p, self.diagnosis(int(row)), most / p) for s, p, own, row, most in columns if p]
 
     def _test(self, v: int, bits: float, outcomes: Callable[[], Sequence[Outcome]], error: float = 0.0) -> NextTest:
-        bits, cost = bits if bits > NOTHING else 0.0, self.prices.get(self.model.names[v], 1.0)
-        return NextTest(self.model.names[v], bits, cost, bits / cost, outcomes, error)
+        bits, cost = bits if bits > NOTHING else 0.0, self.prices.get(name := self.model.names[v], 1.0)
+        return NextTest(name, bits, cost, bits / cost, outcomes, error)
 
     def swept(self, joints: Iterator[tuple[list[int], Floats]]) -> dict[int, NextTest]:
         tests, model = {}, self.model

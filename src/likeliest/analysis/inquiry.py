@@ -8,7 +8,7 @@ from typing import TypeVar
 from likeliest.errors import QueryError
 from likeliest.infer.choose import check_many_eliminations
 from likeliest.infer.lowering.lower import Engine
-from likeliest.infer.problem import Problem
+from likeliest.infer.problem import Goal, Problem
 from likeliest.infer.queries import Query
 from likeliest.infer.settings import Settings
 from likeliest.model.bayesian import BayesianModel
@@ -57,15 +57,16 @@ class Inquiry:
         model = BayesianModel(list({node.name: node for node in (*self.model.nodes, *nodes)}.values()))
         return Query(Engine(model), self.findings.copy(model.state_start), self.settings)
 
-    def exactly(self, targets: Sequence[int], findings: Findings) -> Problem | None:
+    def exactly(self, targets: Sequence[int], findings: Findings, goal: Goal = "joint") -> Problem | None:
         """Return factors that hold for these findings, and for any that narrow the targets; or None if none do."""
         # Bounds that are nothing to the variables first named may still bear on others.
         if (own := self.problem) and (not self.model.bounded or set(targets) <= set(own.targets)):
             start = own.graph.state_start
             findings = findings if findings.state_start is start else findings.copy(start)
-            return replace(own, goal="joint", targets=targets, findings=findings)
+            return replace(own, goal=goal, targets=targets, findings=findings)
+        # Only for a joint are the parts cut off that bear on no target.
         problem = self.given(findings).lower("joint", targets)
-        return None if problem.obstacles else problem
+        return None if problem.obstacles else replace(problem, goal=goal)
 
     def for_any_states(self, findings: Findings) -> Problem | None:
         """Return factors that hold for the continuous ones of these findings, whatever the others; or None."""

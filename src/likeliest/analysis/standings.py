@@ -3,8 +3,6 @@
 import math
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -49,22 +47,19 @@ class Sides(NamedTuple):
 
 
 class Summed:
+    """`best` has the first two diagnoses that are possible."""
+
     slack = TIED
 
     def __init__(self, problem: Problem, settings: Settings) -> None:
         self.problem, self.settings = problem, settings
-
-    @cached_property
-    def best(self) -> list[Ranked]:
-        """The first two that are possible."""
-        problem = replace(self.problem, goal="best")
         count = answers_wanted(problem.model, problem.targets, 2)
         found, whole = solve(problem, self.settings, lambda method: method.best(count, 0))
         if not whole:
             raise TooLarge(
                 "The diagnosis could not be proved in time. Name fewer variables, or raise time_limit (--time-limit)."
             )
-        return [Ranked([own.states[v] for v in problem.targets], own.log_joint) for own in found]
+        self.best = [Ranked([own.states[v] for v in problem.targets], own.log_joint) for own in found]
 
     def sides(self, states: Sequence[int]) -> Sides:
         """The others are split by the first target that differs."""
@@ -140,7 +135,7 @@ Standing = Summed | Estimated
 
 
 def standing(inquiry: Inquiry, targets: Sequence[int], findings: Findings, for_odds: bool) -> Standing:
-    if problem := inquiry.exactly(targets, findings):
+    if problem := inquiry.exactly(targets, findings, "best"):
         return Summed(problem, inquiry.settings)
     estimated = Estimated(inquiry, targets, findings)
     return estimated.sharpened() if for_odds else estimated

@@ -8,6 +8,7 @@ of findings (Bonferroni's inequality), which stands in where the cases would be 
 
 import math
 import time
+from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -182,14 +183,16 @@ def _calibrated(
     deadline, least = time.monotonic() + inquiry.settings.seconds, min(rarity for _, rarity in predictions.values())
     others, known, as_rare = list[float](), dict[tuple[Any, ...], float](), 0
     for values in cases:
-        if values not in known:
-            known[values] = rarest(values)
-        others.append(known[values])
-        as_rare += others[-1] <= least * TIED
-        if as_rare >= ENOUGH_AS_RARE or time.monotonic() > deadline:
+        if (own := known.get(values)) is None:
+            if others and time.monotonic() > deadline:
+                break
+            inquiry.report(max(as_rare / ENOUGH_AS_RARE, len(others) / MOST_CASES))
+            own = known[values] = rarest(values)
+        others.append(own)
+        if own <= least * TIED and (as_rare := as_rare + 1) == ENOUGH_AS_RARE:
             break
-        inquiry.report(max(as_rare / ENOUGH_AS_RARE, len(others) / MOST_CASES))
     if not others:
         return _bounded(predictions)
-    counts = {v: sum(other <= rarity * TIED for other in others) for v, (_, rarity) in predictions.items()}
+    others.sort()
+    counts = {v: bisect_right(others, rarity * TIED) for v, (_, rarity) in predictions.items()}
     return Surprise(predictions, {v: (1 + n) / (1 + len(others)) for v, n in counts.items()}, len(others))

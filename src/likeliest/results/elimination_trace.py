@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from likeliest.model.factors import Factor
+from likeliest.results.continuous_trace import ContinuousSteps
 from likeliest.results.traces import CHAINS, MOST_ROWS, Trace
 from likeliest.support import wording
 from likeliest.support.sections import Heading, Section, Table
@@ -47,6 +48,7 @@ class EliminationTrace(Trace):
         assignment: Of MPE and MAP, in the order in which the way back finds it.
         log_evidence: ln P(e), or None if it is out of reach.
         hidden: Whether some variables are those of a noisy node's chain.
+        continuous: The `likelihoods` of continuous findings, and the `mixtures` of continuous targets.
     """
 
     subject: str
@@ -60,6 +62,7 @@ class EliminationTrace(Trace):
     assignment: dict[str, str] | None
     log_evidence: float | None
     hidden: bool
+    continuous: ContinuousSteps
 
     def _sections(self, most: int | None) -> list[Section]:
         lines = [f"Pruned, since nothing asked or observed is below them: {listing(self.pruned)}."] * bool(self.pruned)
@@ -68,6 +71,7 @@ class EliminationTrace(Trace):
         lines += [CHAINS] * self.hidden
         lines.append(f"Order: {listing(self.order) or 'nothing is left to eliminate'}. Width: {self.width}.")
         sections: list[Section] = [Heading(f"{self.subject}, by variable elimination"), "\n".join(lines)]
+        sections += self.continuous._before()
         for i, step in enumerate(self.steps[: most and MOST_SHOWN], 1):
             verb = "sum out" if step.operation == "sum" else "maximise out"
             sections += [Heading(f"Step {i}: {verb} {step.variable}"), *_multiplied(step.factors, step.product)]
@@ -79,15 +83,19 @@ class EliminationTrace(Trace):
             sections.append(
                 f"... and {wording.counted(len(self.steps) - MOST_SHOWN, 'more step')}; print() shows them all"
             )
-        if len(self.remaining) > 1 or not self.steps:
+        if len(self.remaining) > 1 or (self.remaining and not self.steps):
             sections += [Heading("What is left"), *_multiplied(self.remaining, self.final)]
-        return [*sections, *self._ending(most)]
+        return [*sections, *self._ending(most), *self.continuous._after()]
 
     def _ending(self, most: int | None) -> Iterator[Section]:
         if self.assignment is None:
-            total = from_log(self.final.sum_out(*self.final.variables).log_table.item())
-            yield from (Heading("Divide by P(evidence)"), f"The rows add up to P(evidence) = {total}.")
-            yield _table(self.final.normalize(), "probability")
+            total = self.final.sum_out(*self.final.variables).log_table.item()
+            if self.final.variables or not self.continuous.mixtures:
+                yield Heading("Divide by P(evidence)")
+                yield f"The rows add up to P(evidence) = {from_log(total)}.{self.continuous._total(total)}"
+                yield _table(self.final.normalize(), "probability")
+            elif self.remaining:
+                yield f"That is P(evidence).{self.continuous._total(total)}"
             return
         steps = {step.variable: step for step in self.steps}
         rows = [
@@ -108,7 +116,8 @@ class EliminationTrace(Trace):
             quotient = (
                 f"{from_log(joint)} / {from_log(self.log_evidence)} = {from_log(min(joint - self.log_evidence, 0))}"
             )
-            yield f"P(evidence) comes from summing out every variable.\nP(assignment | evidence) = {quotient}"
+            source = f"P(evidence) comes from summing out every variable.{self.continuous._total(self.log_evidence)}"
+            yield f"{source}\nP(assignment | evidence) = {quotient}"
 
 
 def _table(factor: Factor, title: str) -> Table:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from likeliest.results.continuous_trace import ContinuousSteps
 from likeliest.results.traces import MOST_ROWS, Trace
 from likeliest.support import wording
 from likeliest.support.sections import Heading, Section, Table
@@ -31,16 +32,18 @@ class EnumerationTrace(Trace):
     Attributes:
         trees: The targets' states, the tree's branches in depth-first order, and the log of its total.
         log_evidence: ln P(e).
+        continuous: The `likelihoods` of continuous findings, and the `mixtures` of continuous targets.
     """
 
     subject: str
     operation: str
     trees: tuple[tuple[dict[str, str], tuple[TreeBranch, ...], float], ...]
     log_evidence: float
+    continuous: ContinuousSteps
 
     def _sections(self, most: int | None) -> list[Section]:
         how = f"A branch is worth its factor times the {self.operation} of the branches directly below it."
-        sections: list[Section] = [Heading(f"{self.subject}, by enumeration"), how]
+        sections: list[Section] = [Heading(f"{self.subject}, by enumeration"), how, *self.continuous._before()]
         lines = MOST_LINES
         for states, branches, total in self.trees:
             if lines <= 0:
@@ -59,6 +62,8 @@ class EnumerationTrace(Trace):
                     ["branch", "factor", f"{self.operation} below", "value"], rows, len(branches), lines, ", left out"
                 )
             )
+            if not states and self.continuous.mixtures:
+                return [*sections, f"P(evidence) = {from_log(total)}", *self.continuous._after()]
             sections.append(f"P({wording.assignment(states) or 'assignment'}, evidence) = {from_log(total)}")
             lines -= len(branches)
         rows = (
@@ -68,4 +73,5 @@ class EnumerationTrace(Trace):
         table = Table(
             ["states", "with the evidence", "given the evidence"], rows, len(self.trees), MOST_ROWS, ", left out"
         )
-        return [*sections, Heading("Divide by P(evidence)"), f"P(evidence) = {from_log(self.log_evidence)}", table]
+        evidence = f"P(evidence) = {from_log(self.log_evidence)}{self.continuous._total(self.log_evidence)}"
+        return [*sections, Heading("Divide by P(evidence)"), evidence, table, *self.continuous._after()]

@@ -144,7 +144,7 @@ class Explanation(Charted):
             else:
                 lines.append(f"{r} is surprising: the other findings give it {percent(r.predicted)}.")
         if not odd and self.p_value is not None:
-            few = 1 < self.cases + 1 < 1 / LEVEL
+            few = 0 < self.cases < 1 / LEVEL - 1
             lines.append(
                 "There was no time to test for surprises." if few else "No finding is surprising given the others."
             )

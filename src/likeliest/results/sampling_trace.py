@@ -29,7 +29,7 @@ class Draw:
 
 @dataclass(frozen=True, repr=False)
 class SamplingTrace(Trace):
-    """The first `draws` of the run that `sampling` describes."""
+    """The first `draws` of the run that `sampling` describes. An integration has none, and only `notes`."""
 
     subject: str
     draws: tuple[Draw, ...]
@@ -38,7 +38,11 @@ class SamplingTrace(Trace):
     notes: tuple[str, ...]
 
     def _sections(self, most: int | None) -> list[Section]:
-        method, more = self.sampling.method, ["..."] * (len(self.shown) < len(self.draws[0].values))
+        method = self.sampling.method
+        heading = Heading(f"{self.subject}, by {method.replace('_', ' ').replace('monte carlo', 'Monte Carlo')}")
+        if not self.draws:
+            return [heading, "\n".join(self.notes), str(self.sampling)]
+        more = ["..."] * (len(self.shown) < len(self.draws[0].values))
         rows = [
             [
                 str(i),
@@ -51,7 +55,7 @@ class SamplingTrace(Trace):
         header = ["draw", *self.shown, *more, "fate" if method == "rejection" else "weight"]
         share = "the share of the kept draws that have it" if method == "rejection" else "its share of the total weight"
         return [
-            Heading(f"{self.subject}, by {method.replace('_', ' ')}"),
+            heading,
             "\n".join([_HOW[method], *self.notes]),
             Table(header, rows, self.sampling.samples, N_DRAWS, ", left out"),
             f"A state's estimate is {share}.",

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from likeliest.analysis.tracing.unfolding import Laid, factor_from_logs
 from likeliest.infer import own_order
 from likeliest.infer.eliminator import Eliminator
 from likeliest.infer.methods.factor_elimination import FactorElimination
@@ -15,20 +16,28 @@ from likeliest.support.wording import listing
 MOST_CELLS = 1 << 22
 
 
-def _factors(problem: Problem, needed: set[int], observed: dict[str, str]) -> dict[str, Factor]:
-    graph, findings, factors = problem.graph, problem.findings, dict[str, Factor]()
+def _factors(laid: Laid, needed: set[int], observed: dict[str, str]) -> dict[str, Factor]:
+    graph, findings, factors = laid.problem.graph, laid.problem.findings, dict[str, Factor]()
 
     def shown(v: int) -> str:
         return graph.names[v] + (f"={observed[graph.names[v]]}" if graph.names[v] in observed else "")
 
     for f, scope in enumerate(graph.scopes):
-        if scope[-1] in needed:
-            parents = f" | {listing([*map(shown, scope[:-1])])}" * bool(scope[1:])
+        if f in laid.names:
+            factors[laid.names[f]] = factor_from_logs([graph.nodes[v] for v in scope[:-1]], laid.logs[f]).restrict(
+                observed
+            )
+        elif scope[-1] in needed:
+            own = graph.model.parents[f] if laid.measured and f < graph.n_visible else ()
+            given = [*map(shown, scope[:-1]), *(laid.measured[u] for u in own if u in laid.measured)]
+            parents = f" | {listing(given)}" * bool(given)
             name = f"P({shown(f)}{parents})" if graph.directed else f"g{f + 1}({listing([*map(shown, scope)])})"
             # Long names are cut short, and may then be alike.
             while name in factors:
                 name += "'"
-            factors[name] = Factor([graph.nodes[v] for v in scope], graph.tables[f].ravel()).restrict(observed)
+            nodes = [graph.nodes[v] for v in scope]
+            table = factor_from_logs(nodes, laid.logs[f]) if f in laid.logs else Factor(nodes, graph.tables[f].ravel())
+            factors[name] = table.restrict(observed)
     for v in findings.given:
         if findings.codes[v] == WEIGHTED:
             factors[f"likelihood({graph.names[v]})"] = Factor([graph.nodes[v]], findings.likelihood(v))
@@ -49,22 +58,26 @@ def _order(problem: Problem, eliminator: Eliminator, free: set[int]) -> list[int
     return [v for v in order if v not in last] + [v for v in order if v in last and maximising]
 
 
-def trace_elimination(
-    problem: Problem, eliminator: Eliminator, subject: str, log_evidence: float | None
-) -> EliminationTrace:
+def trace_elimination(laid: Laid, eliminator: Eliminator, subject: str, log_evidence: float | None) -> EliminationTrace:
+    problem = laid.problem
     graph, codes, maximising = problem.graph, problem.findings.codes, problem.goal == "best"
     needed = graph.needed([*problem.targets, *problem.findings.given])
     order = _order(problem, eliminator, {v for v in needed if codes[v] < 0})
-    observed = {graph.names[v]: graph.nodes[v].states[codes[v]] for v in problem.findings.given if codes[v] >= 0}
+    given = (v for v in problem.findings.given if codes[v] >= 0 and v not in laid.names)
+    observed = {graph.names[v]: graph.nodes[v].states[codes[v]] for v in given}
     rank, maximised = {name: v for v, name in enumerate(graph.names)}, set(problem.targets if maximising else ())
-    run = FactorElimination(_factors(problem, needed, observed), rank, MOST_CELLS)
+    run = FactorElimination(_factors(laid, needed, observed), rank, MOST_CELLS)
     for done, v in enumerate(order, 1):
         run.eliminate(graph.names[v], v in maximised)
         if eliminator.progress:
             eliminator.progress(done / len(order))
     return EliminationTrace(
         subject,
-        tuple(node.name for v, node in enumerate(problem.model.nodes) if v not in needed and not node.numeric),
+        tuple(
+            node.name
+            for v, node in enumerate(problem.model.nodes)
+            if v not in needed and v not in laid.apart and not node.numeric
+        ),
         observed,
         tuple(graph.names[v] for v in order),
         max((len(step.result.variables) for step in run.steps), default=0),
@@ -73,5 +86,6 @@ def trace_elimination(
         run.product(run.factors.values()),
         run.traceback() if maximising else None,
         log_evidence,
-        max(needed, default=0) >= graph.n_visible,
+        laid.has_chains(needed),
+        laid.steps,
     )

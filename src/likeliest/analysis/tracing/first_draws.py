@@ -1,10 +1,12 @@
-"""The first draws of a sampler's run, with their weights or their fate."""
+"""The first draws of a sampler's run, with their weights or their fate; or the outline of an integration."""
 
 import math
 from collections.abc import Mapping
 from typing import Any
 
+from likeliest.errors import QueryError
 from likeliest.infer.problem import Problem
+from likeliest.infer.queries import Query
 from likeliest.kernel.compiled import UNOBSERVED, WEIGHTED
 from likeliest.results.provenance import Sampling
 from likeliest.results.sampling_trace import N_DRAWS, Draw, SamplingTrace
@@ -53,6 +55,25 @@ def trace_draws(
     notes = [_SOFT[sampling.method].format(wording.listing(soft))] if soft and sampling.method in _SOFT else []
     notes += [CHAINS] * (len(visible) < len(drawn))
     return SamplingTrace(subject, tuple(draws), sampling, tuple(graph.names[v] for v in sorted(first)), tuple(notes))
+
+
+def trace_integration(query: Query, problem: Problem, sampling: Sampling, subject: str) -> SamplingTrace:
+    """For a method that has no single draws to show."""
+    model, findings, texts = query.model, query.findings, query.findings.as_text(query.model)
+    whole = problem.continuous.whole if problem.continuous else problem
+    needed = whole.needed().intersection(range(len(model.nodes)))
+    free = [v for v in sorted(needed) if findings.codes[v] < 0 and not isinstance(findings.measures.get(v), float)]
+    parts = {
+        "Observed": [f"{model.names[v]}={texts[model.names[v]]}" for v in findings.given if v in whole.findings.given],
+        "Left out, since they cannot change the answer": [
+            name for v, name in enumerate(model.names) if v not in needed
+        ],
+        "Summed over their states": [model.names[v] for v in free if not model.nodes[v].continuous],
+        "Integrated over their values": [model.names[v] for v in free if model.nodes[v].continuous],
+    }
+    notes = [f"{title}: {wording.listing(names)}." for title, names in parts.items() if names]
+    reasons = [str(error) for error in problem.obstacles.values() if isinstance(error, QueryError)]
+    return SamplingTrace(subject, (), sampling, (), (*reasons[:1], *notes))
 
 
 def _weight(problem: Problem, states: Mapping[int, Any], log_weight: float, method: str) -> str:

@@ -5,12 +5,12 @@ from typing import Any
 
 from likeliest.analysis.tracing.elimination_steps import trace_elimination
 from likeliest.analysis.tracing.enumeration_tree import trace_enumeration
-from likeliest.analysis.tracing.first_draws import trace_draws
+from likeliest.analysis.tracing.first_draws import trace_draws, trace_integration
+from likeliest.analysis.tracing.unfolding import laid_out
 from likeliest.errors import QueryError
 from likeliest.infer.choose import eliminating, solve
-from likeliest.infer.problem import Problem
 from likeliest.infer.queries import Query
-from likeliest.infer.settings import Names
+from likeliest.infer.settings import SAMPLERS, Names
 from likeliest.infer.targets import targets_in
 from likeliest.results.assignments import BestAssignment
 from likeliest.results.posteriors import Posterior
@@ -23,17 +23,26 @@ def traced_posterior(query: Query, variables: Names) -> Posterior[Any]:
     if any(model.nodes[v].kind == "utility" for v in targets):
         raise QueryError("A utility has no worked steps. Ask for those of its parents.")
     result, subject = query.joint(names), f"P({wording.listing(names)}{' | ' * bool(given)}{given})"
-    if run := result.sampling:
+    if (run := result.sampling) and run.method not in SAMPLERS:
+        result.trace = trace_integration(query, query.lower("joint", targets), run, subject)
+        return result
+    if run:
         settings = replace(query.settings, method=run.method, rng=run.seed, samples=run.samples)  # type: ignore[arg-type]
         problem = Query(query.engine, query.findings, settings).lower("joint", targets)
         result.trace = trace_draws(problem, *solve(problem, settings, lambda own: own.first_draws()), run, subject)
         return result
-    problem, log_evidence = _discrete(query.lower("joint", targets)), float(query.log_evidence(query.settings.seconds))
-    if query.settings.method == "enumeration":
-        result.trace = trace_enumeration(problem, False, subject, log_evidence)
+    problem = query.lower("joint", targets)
+    laid = laid_out(query, problem)
+    if laid.problem is problem:
+        log_evidence = float(query.log_evidence(query.settings.seconds))
     else:
-        with eliminating(problem, query.settings, "Worked steps") as eliminator:
-            result.trace = trace_elimination(problem, eliminator, subject, log_evidence)
+        # This total lacks the parts that were cut off, and is not divided by the probability of any bounds.
+        log_evidence = float(solve(problem, replace(query.settings, order=None), lambda own: own.total()))
+    if query.settings.method == "enumeration":
+        result.trace = trace_enumeration(laid, False, subject, log_evidence)
+    else:
+        with eliminating(laid.problem, query.settings, "Worked steps") as eliminator:
+            result.trace = trace_elimination(laid, eliminator, subject, log_evidence)
     return result
 
 
@@ -45,22 +54,12 @@ def traced_assignment(query: Query, variables: Names | None) -> BestAssignment:
         given
     )
     result = query.mpe() if variables is None else query.map(names)
-    problem = _discrete(query.lower("best", targets))
+    laid = laid_out(query, query.lower("best", targets))
     if query.settings.method == "enumeration":
-        return replace(
-            result, trace=trace_enumeration(problem, variables is None, subject, float(query.log_evidence()))
-        )
+        return replace(result, trace=trace_enumeration(laid, variables is None, subject, float(query.log_evidence())))
     log_evidence = None if result.log_probability is None else result.log_joint - result.log_probability
-    with eliminating(problem, query.settings, "Worked steps") as eliminator:
-        trace = trace_elimination(problem, eliminator, subject, log_evidence)
+    with eliminating(laid.problem, query.settings, "Worked steps") as eliminator:
+        trace = trace_elimination(laid, eliminator, subject, log_evidence)
     # Of tied answers, it must be the one that the steps lead to.
     log_joint, assignment = trace.final.log_table.item(), result.assignment | (trace.assignment or {})
     return replace(BestAssignment.of(assignment, log_joint, log_joint, log_evidence), trace=trace)
-
-
-def _discrete(problem: Problem) -> Problem:
-    if problem.continuous:
-        raise QueryError(
-            "Exact answers that need continuous variables have no worked steps. Ask for likelihood_weighting's."
-        )
-    return problem
