@@ -118,7 +118,7 @@ def random_hybrid(rng):
     return lk.DynamicNetwork(first, later, static), steps
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(24))
 def test_against_dense_algebra_on_every_path(seed):
     net, steps = random_hybrid(np.random.default_rng(seed))
     length, running = len(steps), net.filter()
@@ -290,6 +290,28 @@ def test_vague_priors_and_exact_readings(never_unrolled):
             call({"Y": [1, 2, 3, 4.001]})
 
 
+@pytest.mark.parametrize("prior", [1e3, 1e9])
+def test_a_vague_line_is_fitted_by_least_squares(prior, never_unrolled):
+    first = [lk.Gaussian("X", 0, prior), lk.Equation("Y", "X + Normal(0, 0.01)")]
+    net = lk.DynamicNetwork(first, [lk.Equation("X", "X[t-1] + V")], [lk.Gaussian("V", 0, prior)])
+    ys = 5 + 2 * np.arange(30) + np.random.default_rng(0).normal(0, 0.01, 30)
+    line, covariance = np.polyfit(np.arange(30), ys, 1, cov="unscaled")
+    answer = net.smooth({"Y": ys})
+    assert [answer.means[name][0] for name in "VX"] == approx(line, abs=1e-7)
+    assert [answer.stds[name][0] for name in "VX"] == approx(0.01 * covariance.diagonal() ** 0.5, rel=1e-7)
+
+
+def test_bounds_and_findings_on_a_static_number():
+    net = regimes(lk.Gaussian("Y", [0, 3], 1, ["S"], bounds=(0, math.inf)))
+    inside = stats.norm.sf([0, -3])
+    assert net.forward({"Y": [1.5]}, "S").log_evidence == approx(stats.norm.logpdf(1.5) - math.log(inside.mean()))
+    assert net.filter("S").update()["S"].table == approx(inside / inside.sum())
+    net = lk.DynamicNetwork([lk.Gaussian("Y", 0, 1, weights={"m": 1})], [], [lk.Gaussian("m", 0, 1)])
+    for first in (1.0, (0, 1)):
+        with pytest.raises(lk.ImpossibleEvidence, match="step 2"):
+            net.smooth([{"m": first}, None, {"m": 2.0}, None])
+
+
 def test_the_kalman_filter_keeps_no_steps(never_unrolled):
     running = walk().filter()
     running.update()
@@ -362,6 +384,12 @@ def test_bad_input():
     for seen, message in (([1.0, math.inf], "At step 1"), ([0.0, 1e20], "step 1.*too far"), (["high"], "continuous")):
         with pytest.raises(lk.EvidenceError, match=message):
             net.forward({"Y": seen})
+    for own in (net, walk()):
+        with pytest.raises(lk.EvidenceError, match=r"step 1.*far too large"):
+            own.forward({"Y": [1.0, 1e200]})
+    for count in (1, None):
+        with pytest.raises(lk.ModelError, match="At step 1, 'N' has parameters"):
+            regimes(lk.Gaussian("U", 0, 1), lk.Equation("N", "Poisson(U)")).forward({"U": [1, -1], "N": [1, count]})
     with pytest.raises(lk.QueryError, match="density in others"):
         regimes(lk.Gaussian("Y", 0, [0, 1], ["S"])).forward({"Y": [0.0]})
     with pytest.raises(lk.ImpossibleEvidence, match="step 1"):

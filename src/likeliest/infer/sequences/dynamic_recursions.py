@@ -208,6 +208,11 @@ class DynamicRecursions(StepReader):
         if part:
             blank = np.isnan(numbers)
             moments[blank] = mixed_moments(posterior(part.scope)[blank], *part.moments[v][:, blank])
+        if (lost := np.isnan(moments[:, 1])).any():
+            raise QueryError(
+                f"At step {stretch.start + lost.argmax():,}, the mean of {quote(self.model.names[v])} within its "
+                "interval cannot be worked out. Name the other variables."
+            )
         return moments
 
     def _belief(self, stretch: Stretch, message: Floats, needed: Collection[int], parts: Sequence[Folded]) -> Belief:

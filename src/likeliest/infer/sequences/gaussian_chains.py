@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from likeliest.errors import QueryError, TooLarge
-from likeliest.infer.sequences.kalman import LEAST_SHARE, Filtering, LostDigits, Normal, System, run_kalman, triangle
+from likeliest.infer.lowering.gaussian_rows import LEAST_SHARE
+from likeliest.infer.sequences.kalman import Filtering, LostDigits, Normal, System, run_kalman, triangle
 from likeliest.infer.sequences.recursions import check_room
 from likeliest.infer.sequences.stretches import Carried, Folded, Stretch, check_alike, distinct_steps
 from likeliest.infer.settings import Settings
@@ -73,6 +74,7 @@ class GaussianChain:
         if not (finite := np.isfinite(run.means) & np.isfinite(run.stds)).all():
             name = names[self.members[int(finite.all(axis=0).argmin())]]
             raise QueryError(f"The numbers around {quote(name)} overflow. Change their unit, or take fewer steps.")
+        self.stretch.check_not_far(np.isnan(run.logs), self.members)
         return run
 
     def start(self, states: dict[int, int]) -> Normal:

@@ -13,12 +13,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from likeliest.infer.lowering.gaussian_rows import LEAST_SHARE, ROUNDING
 from likeliest.support.arrays import Floats, Ints, places_by_label
 
-# What is left of a number by less than this share of its terms is rounding.
-ROUNDING = 1e-13
-# A std that is less than this share of what it was before the findings has fewer than four digits.
-LEAST_SHARE = 1e-12
 # A root soon settles, and the same turns then come again. This many are remembered.
 MOST_REMEMBERED = 256
 STEPS_BETWEEN_POLLS = 1024
@@ -52,7 +49,7 @@ class System:
 class Filtering(NamedTuple):
     """Each array has a row for each step."""
 
-    logs: Floats  # ln P(its findings | those before)
+    logs: Floats  # ln P(its findings | those before), or NaN if that overflows
     densities: Ints  # how many of its findings have a density; the others were already certain
     means: Floats
     stds: Floats
@@ -177,7 +174,8 @@ def run_kalman(system: System, start: Normal, smoothing: bool, poll: Callable[[f
         if d:
             mean, root, key = row.take(carried) + observed[t], turn.root, turn.key
             turns += [turn] * smoothing
-    logs -= np.square(rows[:, n + d :]).sum(axis=1) / 2
+    squares = np.square(rows[:, n + d :]).sum(axis=1)
+    logs -= np.where(squares < math.inf, squares / 2, math.nan)
     means = rows[:, :n] + values
     if turns:
         _smooth(turns, rows[:, n : n + d], means, stds, poll)

@@ -81,6 +81,8 @@ def sensor(stretch: Stretch, v: int, scope: Scope, asked: bool) -> Folded:
     for node, parents, steps in _batches(stretch, v, low < high, cells):
         law = _law(node, stretch.given(parents, scope, steps))
         logs[steps] = log_within(law, low[steps].repeat(cells), high[steps].repeat(cells)).reshape(-1, cells)
+    if all(node.linear and node.linear.variance.all() for node, _, _ in stretch.families(v)):
+        stretch.check_not_far((logs == -math.inf).any(axis=1) & (low == high), [v])
     if not asked or (low == high).all():
         return Folded([v], scope, _valid(logs, stretch, v))
     ends = np.where(np.isnan(low), -math.inf, low), np.where(np.isnan(low), math.inf, high)
@@ -108,6 +110,8 @@ def _moments(stretch: Stretch, node: Numeric, parents: Scope, scope: Scope, step
     examples, kinds = distinct_steps(inputs)
     distinct, cells = steps[examples], stretch.interface.cells(scope)
     given, (low, high) = stretch.given(parents, scope, distinct), (end[distinct].repeat(cells) for end in ends)
+    if (invalid := np.broadcast_to(np.isnan(_law(node, given).support()[0]), given.count)).any():
+        raise _invalid(stretch.start + distinct[invalid.argmax() // cells], node.name)
     moments = moments_within(lambda draws: _law(node, given.only(draws)), low, high)
     return moments.reshape(2, -1, cells)[:, kinds]
 
@@ -125,8 +129,14 @@ def _mixed(stretch: Stretch, scope: Scope, low: float, high: float, moments: Flo
 def _valid(logs: Floats, stretch: Stretch, v: int) -> Floats:
     if not (logs < math.inf).all():
         step, name = int((~(logs < math.inf)).any(axis=1).argmax()), stretch.model.names[v]
-        place = f"At step {stretch.start + step:,}, {quote(name)}"
         if np.isnan(logs[step]).any():
-            raise ModelError(f"{place} has parameters that its distribution does not allow. Correct them.", name)
-        raise EvidenceError(f"{place} is a number at which its density is infinite. Give it as an interval.")
+            raise _invalid(stretch.start + step, name)
+        raise EvidenceError(
+            f"At step {stretch.start + step:,}, the density of {quote(name)} is infinite. Give it as an interval."
+        )
     return logs
+
+
+def _invalid(step: int, name: str) -> ModelError:
+    message = f"At step {step:,}, {quote(name)} has parameters that its distribution does not allow. Correct them."
+    return ModelError(message, name)

@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from likeliest.errors import QueryError
+from likeliest.errors import EvidenceError, QueryError
 from likeliest.infer.sequences.interface_algorithm import Interface, Scope
 from likeliest.infer.sequences.kalman import Normal
 from likeliest.infer.sequences.steps import Steps
 from likeliest.model.kinds.linear import Given
 from likeliest.results.distributions import Distribution
 from likeliest.support.arrays import Floats, Ints
+from likeliest.support.wording import listing
 
 
 class Carried(NamedTuple):
@@ -141,6 +142,15 @@ class Stretch:
     def scope_of(self, variables: Iterable[int]) -> Scope:
         """Return those of some variables that are discrete and not known."""
         return tuple(sorted(v for v in set(variables) if not self.model.both[v].continuous and not self.is_known(v)))
+
+    def check_not_far(self, overflowing: Any, variables: Sequence[int]) -> None:
+        """A density that overflows must not pass for one of 0."""
+        if overflowing.any():
+            raise EvidenceError(
+                f"At step {self.start + overflowing.argmax():,}, what is observed of "
+                f"{listing([self.model.names[v] for v in variables])} is far too large. If it stands for a missing "
+                "value, write None."
+            )
 
     def given(self, variables: Scope, scope: Scope, steps: Ints) -> Given:
         """Return the values of some variables, with a draw for each of some steps and each cell of a scope."""

@@ -11,7 +11,7 @@ from unicodedata import normalize
 
 import numpy as np
 
-from likeliest.errors import EvidenceError, QueryError, TooFewSamples, TooLarge
+from likeliest.errors import Error, EvidenceError, QueryError, TooFewSamples, TooLarge
 from likeliest.infer.case_answers import IMPOSSIBLE, INVALID, OK, STATUSES, TOO_FEW_SAMPLES, TOO_LARGE, Outcomes
 from likeliest.infer.sequences.dynamic_recursions import DynamicRecursions
 from likeliest.infer.sequences.recursions import Failed, beliefs_of, check_room, impossible_at
@@ -258,7 +258,7 @@ class _Paths:
             except Failed as failure:
                 outcomes.mark(rows, IMPOSSIBLE, str(impossible_at(failure.args[0])))
                 break
-            except (TooLarge, TooFewSamples, EvidenceError, QueryError) as error:
+            except Error as error:
                 outcomes.mark(rows, _STATUS_OF.get(type(error), INVALID), str(error))
         if progress:
             progress(1.0)
