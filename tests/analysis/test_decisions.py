@@ -15,6 +15,7 @@ from pytest import approx
 
 import likeliest as lk
 from likeliest.cli.main import main
+from likeliest.infer.lowering import expectations
 
 
 def random_diagram(rng, zeros=True):
@@ -321,3 +322,22 @@ def test_questions_that_would_hold_the_policy_fixed_are_refused():
     assert not net.next_tests("Frost") and net.next_tests("Frost", {"BuyForecast": "yes"})[0].variable == "Forecast"
     with pytest.raises(lk.QueryError, match="evidence="):
         net.sensitivity(None, {"BuyForecast": "no"})
+
+
+@pytest.mark.parametrize("way", ["one query for each situation", "a block at a time"])
+@pytest.mark.parametrize("seed", range(15))
+def test_the_other_ways_to_the_expectations(way, seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    nodes = random_diagram(rng)
+    net, evidence = lk.Network(nodes), upstream_evidence(rng, nodes)[0]
+    evidence = {} if by_every_policy(nodes, evidence) is None else evidence
+    usual = net.decide(evidence)
+    if "query" in way:
+        monkeypatch.setattr(expectations, "summed", lambda *_: None)
+    else:
+        monkeypatch.setattr(expectations, "LEAST_BLOCK", 2)
+        monkeypatch.setattr(expectations, "BYTES_FOR_BLOCKS", math.inf)
+    other = net.decide(evidence)
+    assert other.exact and other.expected_utility == approx(usual.expected_utility)
+    for one, two in zip(usual.policy.values(), other.policy.values(), strict=True):
+        assert dict(one) == dict(two) and one.options == approx(two.options)
