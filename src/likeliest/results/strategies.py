@@ -4,6 +4,7 @@ import math
 import numbers
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from typing import Any, Self, overload
 
 import numpy as np
@@ -95,13 +96,31 @@ class Rules(Sequence[Rule]):
         for variable in reversed(self.variables):
             cell, state = divmod(cell, len(variable.states))
             states.append((variable.name, variable.states[state]))
-        return dict(reversed(states)) | ({self.number: _in_words(*span)} if (span := self.span(i)) else {})
+        return dict(reversed(states)) | ({self.number: self.in_words(*span)} if (span := self.span(i)) else {})
 
     def span(self, i: int) -> tuple[float, float] | None:
         if self.lows is None:
             return None
         last = i + 1 == len(self) or self.cells[i + 1] != self.cells[i]
         return float(self.lows[i]), math.inf if last else float(self.lows[i + 1])
+
+    @cached_property
+    def thresholds(self) -> tuple[float, ...]:
+        return () if self.lows is None else tuple(np.unique(self.lows[self.lows > -math.inf]).tolist())
+
+    @cached_property
+    def _labels(self) -> dict[float, str]:
+        """The thresholds, each with as many digits as it takes to tell them all apart."""
+        for write in (wording.amount, *(f"{{:.{digits}g}}".format for digits in range(7, 18))):
+            if len(set(labels := [*map(write, self.thresholds)])) == len(labels):
+                break
+        return dict(zip(self.thresholds, labels, strict=True))
+
+    def in_words(self, low: float, high: float) -> str:
+        start, end = self._labels.get(low), self._labels.get(high)
+        if start is None:
+            return "any" if end is None else f"below {end}"
+        return f"{start} or more" if end is None else f"{start} to below {end}"
 
     def find(self, key: tuple[object, ...]) -> int | None:
         """Return the rule for a state of each variable, and then the number or its range in words."""
@@ -115,21 +134,13 @@ class Rules(Sequence[Rule]):
             cell = cell * len(variable.states) + fits[0]
         for i in range(*np.searchsorted(self.cells, [cell, cell + 1])):
             span, x = self.span(i), key[-1] if key else None
-            if not span or (span[0] <= x < span[1] if _is_number(x) else x == _in_words(*span)):  # type: ignore[operator]
+            if not span or (span[0] <= x < span[1] if _is_number(x) else x == self.in_words(*span)):  # type: ignore[operator]
                 return i
         return None
 
 
 def _is_number(value: object) -> bool:
     return isinstance(value, numbers.Real) and not isinstance(value, bool)
-
-
-def _in_words(low: float, high: float) -> str:
-    digits = next((n for n in range(6, 17) if f"{low:.{n}g}" != f"{high:.{n}g}"), 17)
-    start, end = (wording.amount(x) if digits == 6 else f"{x:.{digits}g}" for x in (low, high))
-    if low == -math.inf:
-        return "any" if high == math.inf else f"below {end}"
-    return f"{start} or more" if high == math.inf else f"{start} to below {end}"
 
 
 @dataclass(frozen=True, repr=False)
@@ -152,8 +163,7 @@ class Policy(Printed, Mapping[str | tuple[str, ...], str]):
     @property
     def thresholds(self) -> tuple[float, ...]:
         """The values at which the choice changes in some situation, if the decision sees a number."""
-        lows = self.rules.lows
-        return () if lows is None else tuple(np.unique(lows[lows > -math.inf]).tolist())
+        return self.rules.thresholds
 
     @property
     def options(self) -> dict[str, float]:
@@ -203,7 +213,7 @@ class Policy(Printed, Mapping[str | tuple[str, ...], str]):
             columns[variable.name] = np.array(variable.states, object)[rules.cells // stride % len(variable.states)]
         columns = {name: states.tolist() for name, states in columns.items()}
         spans = [span for span in map(rules.span, range(len(rules) * bool(rules.number))) if span]
-        columns |= {rules.number: [_in_words(*span) for span in spans]} if spans else {}
+        columns |= {rules.number: [rules.in_words(*span) for span in spans]} if spans else {}
         columns[self.decision] = np.array(rules.options, object)[rules.choices].tolist()
         chosen = np.arange(len(rules)), rules.choices
         more: dict[str, Any] = {"_probability": np.minimum(rules.p, 1), "_expected_utility": rules.totals[chosen]}

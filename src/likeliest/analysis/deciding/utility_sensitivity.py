@@ -345,7 +345,7 @@ def of_utility(solution: Solution, change: float) -> Sensitivity:
         )
     analysis, diagram = _OfUtility(solution), solution.diagram
     above = reach(diagram.parents, [*diagram.weights, *diagram.evidence])
-    unranked = tuple(name for name in (*diagram.continuous, *filter(diagram.formula, diagram.weights)) if name in above)
+    unranked = tuple(name for name in diagram.continuous if name in above)
     sampling, verdict = diagram.estimates.sampling, verdict_on(diagram, diagram.thresholds) or "Exact."
     estimate = Estimate(sampling, solution.value.error, analysis.errors) if sampling else None
     return Sensitivity("Expected utility", solution.value.total, change, analysis, unranked, estimate, verdict)

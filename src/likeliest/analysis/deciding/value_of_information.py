@@ -45,9 +45,11 @@ def informed(solution: Solution, variable: str, before: str | None = None) -> So
             f"{quote(name)} lies downstream of the decision {quote(before or diagram.open[-1])}, so it cannot be known "
             "before it. Ask about one of its causes."
         )
+    joined = diagram.joined_to(name)
+    if not (blind := [other for other in decisions if other in joined and name not in diagram.parents[other]]):
+        return solution
     try:
-        joined = diagram.joined_to(name)
-        return solve(diagram.knowing(name, [other for other in decisions if other in joined]))
+        return solve(diagram.knowing(name, blind))
     except QueryError as error:
         raise type(error)(f"With {quote(name)} known: {error}") from None
 

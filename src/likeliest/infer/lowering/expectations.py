@@ -108,7 +108,7 @@ class Tables:
         for own in self.ranged:
             families[self.numbers[own.name]] = diagram.numbers(own.group.scope), own.shares[0]
         for name in diagram.measured.keys() & hidden:
-            families[self.numbers[name]] = (), 1.0 * (np.arange(diagram.size(name)) == diagram.measured_range(name))
+            families[self.numbers[name]] = (), 1.0 * (np.arange(diagram.size(name)) == diagram.observed_state(name))
         self.graph = graph.changed(families, [Node(range_of(name), range(diagram.size(name))) for name in hidden])
         self.findings, self._lotteries = findings, dict[str, list[Lottery]]()
 

@@ -64,9 +64,9 @@ class InfluenceDiagram:
         parents = {node.name: node.parents for node in model.nodes}
         method = "elimination" if settings.method in EXACT_METHODS else None
         inner = replace(settings, method=method, order=None, sequence=None, watch=None, reserve=None)  # type: ignore[arg-type]
-        if any(model.nodes[v]._lowering == "continuous" for v in problem.pending):
-            inner = inner.seeded()
         diagram = cls(model, problem.graph, findings, parents, inner)
+        if diagram.continuous:
+            diagram = replace(diagram, settings=inner.seeded())
         if vague := [name for name, code in diagram.taken.items() if code < 0]:
             raise EvidenceError(
                 f"{quote(vague[0])} is a decision. Name the one option that was taken, or leave it open."
@@ -83,8 +83,9 @@ class InfluenceDiagram:
 
     @cached_property
     def continuous(self) -> list[str]:
-        """The nodes that are continuous, or respond to such."""
-        return [node.name for node in self.model.nodes if node._lowering == "continuous"]
+        """The nodes that are continuous, and those that are functions of numbers."""
+        nodes = (self.model.nodes[v] for v in sorted(self.model.untabled))
+        return [node.name for node in nodes if node._lowering == "continuous" or self.formula(node.name)]
 
     @cached_property
     def decisions(self) -> list[str]:
@@ -215,8 +216,9 @@ class InfluenceDiagram:
         """Whether a decision that sees the variable would see a number, and not a state or a bin."""
         return self.node(name).continuous and not self.node(name).bins
 
-    def measured_range(self, name: str) -> int:
-        return bisect_right(self.cuts(name), self.measured[name])
+    def observed_state(self, name: str) -> int:
+        """Or the range, of a variable that is measured."""
+        return bisect_right(self.cuts(name), self.measured[name]) if name in self.measured else self.evidence[name]
 
     def span(self, name: str, i: int) -> Interval:
         """Return the numbers in one range of a continuous variable, less those that its finding rules out."""

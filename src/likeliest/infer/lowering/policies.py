@@ -14,7 +14,7 @@ from likeliest.infer.lowering.expectations import room_left
 from likeliest.infer.lowering.influence_diagram import InfluenceDiagram, Policies
 from likeliest.infer.lowering.lower import Engine
 from likeliest.infer.lowering.plain_networks import carried_over, followed, plain_nodes, states_of
-from likeliest.infer.lowering.utility_tables import NoTable, Term, linear_rows, places, terms_of
+from likeliest.infer.lowering.utility_tables import NoTable, linear_rows, places, terms_of
 from likeliest.infer.problem import Conditional, Problem
 from likeliest.infer.settings import Settings
 from likeliest.model.bayesian import BayesianModel
@@ -91,17 +91,9 @@ def _values(diagram: InfluenceDiagram, name: str) -> Conditional:
     total = np.zeros(diagram.cells(scope))
     for utility, weight in weights.items():
         for term in terms_of(diagram, utility, ()):
-            total += weighted(term.values, weight)[places(diagram, term.scope, scope) + _measured_cell(diagram, term)]
+            total += weighted(term.values, weight)[places(diagram, term.scope, scope)]
     ruled_out = QueryError(f"{quote(name)} rules out the options that were taken. Check them.")
     return Conditional(diagram.numbers(scope), total, None, ruled_out)
-
-
-def _measured_cell(diagram: InfluenceDiagram, term: Term) -> int:
-    """Return the first cell of a table that has the bins of its measured variables."""
-    cell = 0
-    for name in term.scope:
-        cell = cell * diagram.size(name) + (diagram.measured_range(name) if name in diagram.measured else 0)
-    return cell
 
 
 def _in_plain_network(

@@ -190,7 +190,8 @@ class ThresholdSearch:
                 wanted += list(np.clip(inside, low + 1, high - 1) if self.modes.whole and high > low + 1 else inside)
             at = low + (high - low) * share
             at = max(math.ceil(at), low + 1) if self.modes.whole else at
-            stretches.append(Stretch(max(at, math.nextafter(max(low, stretches[-1].start), math.inf)), new))
+            at = 0.0 if settled and abs(at) < least[i] else max(at, math.nextafter(low, math.inf))
+            stretches.append(Stretch(max(at, math.nextafter(stretches[-1].start, math.inf)), new))
         # An option that closes in fast enough may take the lead between two points.
         behind = total.max(axis=1, keepdims=True) - total
         before, here, after = behind[:-2], behind[1:-1], behind[2:]

@@ -46,8 +46,14 @@ class Term(NamedTuple):
 
 
 def places(diagram: InfluenceDiagram, scope: Sequence[str], within: Sequence[str]) -> Ints:
-    """Return, for each cell of a table `within` more variables, the cell of one over `scope` that agrees with it."""
-    cells = np.zeros(1, np.int64)
+    """Return, for each cell of a table `within` other variables, the cell of one over `scope` that agrees with it.
+
+    A variable that is only in the `scope` must be observed.
+    """
+    first = 0
+    for name in scope:
+        first = first * diagram.size(name) + (0 if name in within else diagram.observed_state(name))
+    cells = np.full(1, first, np.int64)
     for name in within:
         stride = diagram.cells(scope[scope.index(name) + 1 :]) if name in scope else 0
         cells = np.add.outer(cells, stride * np.arange(diagram.size(name))).ravel()
@@ -257,5 +263,5 @@ def _possible(diagram: InfluenceDiagram, scope: Sequence[str], ranged: Sequence[
     for own in ranged:
         wanted = wanted * (own.shares[0].ravel() > 0)[places(diagram, own.scope, scope)]
     for name in diagram.observed.intersection(scope):
-        wanted = wanted * (places(diagram, [name], scope) == diagram.evidence[name])
+        wanted = wanted * (places(diagram, [name], scope) == diagram.observed_state(name))
     return np.flatnonzero(wanted)
