@@ -118,6 +118,10 @@ class DynamicModel(Graph):
             if not node.continuous and (node.kind == "response" or any(self.both[u].continuous for u in parents))
         }
 
+    def linking(self, variables: Iterable[int]) -> list[int]:
+        """Return those of some variables that are continuous and in the interface."""
+        return [v for v in variables if self.nodes[v].continuous and v in self.interface]
+
     def parents_in_time(self, v: int) -> set[int]:
         """Return the variables that one depends on, in either slice and at either step."""
         return {u % len(self.nodes) for families in self.families if v in families for u in families[v][1]}

@@ -3,35 +3,28 @@
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from likeliest.errors import QueryError
-from likeliest.infer.sequences.interface_algorithm import Interface, from_step
-from likeliest.infer.sequences.outliers import Weighing
-from likeliest.infer.sequences.recursions import OPTIONS, Failed, Run
+from likeliest.infer.sequences.interface_algorithm import Interface
+from likeliest.infer.sequences.recursions import OPTIONS, Run
+from likeliest.infer.sequences.slice_runs import Goal, half_of, run_in_slices
 from likeliest.infer.sequences.steps import StepReader, Steps
-from likeliest.infer.sequences.stretches import Belief, Carried, Folded, Stretch
+from likeliest.infer.sequences.stretches import Belief, Stretch
 from likeliest.infer.settings import Names, Settings
 from likeliest.infer.targets import named_targets
-from likeliest.kernel.compiled import Task
 from likeliest.model.arcs import reachable
 from likeliest.model.dynamic import DynamicModel
 from likeliest.model.grammar import Finding
-from likeliest.results.distributions import Points
-from likeliest.results.posteriors import ContinuousPosterior, Posterior
 from likeliest.results.provenance import LogEvidence
-from likeliest.results.timelines import States, mixed_moments
+from likeliest.results.timelines import States
 from likeliest.support.arrays import Floats
-from likeliest.support.reporting import within
 from likeliest.support.wording import quote
 
 if TYPE_CHECKING:
     from likeliest.infer.sequences.unrolling import Window
-
-Goal = Literal["path", "smoothed", "filtered", "belief"]
 
 
 @dataclass(frozen=True)
@@ -94,10 +87,8 @@ class DynamicRecursions(StepReader):
         if run := self._folded(steps, None, needed, targets, "smoothed", settings):
             return run
         window, settings = self._window(None, self._listed(steps), needed), settings.seeded()
-        total = window.total(replace(settings, progress=within(settings.progress, 0, 0.5)))
-        return window.marginals(
-            targets, len(steps), total, replace(settings, progress=within(settings.progress, 0.5, 0.5))
-        )
+        total = window.total(half_of(settings, 0))
+        return window.marginals(targets, len(steps), total, half_of(settings, 1))
 
     def viterbi(self, steps: Steps, names: States, settings: Settings) -> Run:
         model, targets = self.model, self._numbers(names)
@@ -146,8 +137,6 @@ class DynamicRecursions(StepReader):
             columns |= zip(discrete, run.columns, strict=True)
         return [columns[v] for v in targets] if columns else None
 
-    # In the kernel's slices.
-
     def _folded(
         self,
         steps: Steps,
@@ -157,71 +146,7 @@ class DynamicRecursions(StepReader):
         goal: Goal,
         settings: Settings,
     ) -> Run | None:
-        """Return None if that is not exact. The goal "belief" is that of a filter which hands on to more steps."""
-        own, stretch, parts = self.interface, Stretch(self.interface, steps, before), list[Folded]()
-        likelihoods, log_scale = dict[Any, Floats](), 0.0
-        if self.hybrid:
-            from likeliest.infer.sequences.folding import fold, scaled
-
-            half = replace(settings, progress=within(settings.progress, 0, 0.5)) if settings.progress else settings
-            if (folded := fold(stretch, needed, targets, goal == "belief", goal == "smoothed", half)) is None:
-                return None
-            settings = (
-                replace(settings, progress=within(settings.progress, 0.5, 0.5)) if settings.progress else settings
-            )
-            parts, (likelihoods, peaks) = folded, scaled(stretch, folded)
-            if (log_scale := float(peaks.sum())) == -math.inf:
-                if failing := int((peaks == -math.inf).argmax()):
-                    self._folded(steps.part(0, failing), before, needed, (), "filtered", settings)
-                raise Failed(stretch.start + failing)
-        summed = tuple(v for v in self.discrete if v not in targets) if goal == "path" else ()
-        layout = own.layout(Task.MAP if goal == "path" else Task.MARGINALS, steps, list(likelihoods), summed)
-        with from_step(stretch.start):
-            weighing = Weighing(own, layout, steps, likelihoods, settings)
-            total, rows, message = weighing.run(
-                before and before.message, goal in ("path", "smoothed"), goal == "belief"
-            )
-        if goal == "path":
-            return Run(total + log_scale, [rows[:, v] for v in targets])
-        posterior, sources = partial(own.marginals, layout, rows), {v: part for part in parts for v in part.moments}
-        columns = [
-            self._moments(stretch, v, sources.get(v), posterior) if self.model.nodes[v].continuous else posterior((v,))
-            for v in targets
-        ]
-
-        def last(name: str) -> Posterior[str]:
-            v = self.model.numbers[name]
-            if not self.model.nodes[v].continuous:
-                return Posterior((self.model.nodes[v],), posterior((v,))[-1])
-            if math.isnan(number := stretch.values(v)[-1]) and (mixed := sources[v].mixed):
-                return _continuous(self.model.nodes[v], mixed(v, posterior(sources[v].scope)[-1]))
-            return _continuous(self.model.nodes[v], Points.of(np.array([number]), np.ones(1)))
-
-        belief = self._belief(stretch, message, needed, parts) if goal == "belief" else None
-        return Run(total + log_scale, columns, belief, last=last)
-
-    @np.errstate(invalid="ignore")
-    def _moments(self, stretch: Stretch, v: int, part: Folded | None, posterior: Any) -> Floats:
-        """Return a mean and a std for each step."""
-        numbers = stretch.values(v)
-        moments = np.column_stack([numbers, np.zeros(len(numbers))])
-        if part:
-            blank = np.isnan(numbers)
-            moments[blank] = mixed_moments(posterior(part.scope)[blank], *part.moments[v][:, blank])
-        if (lost := np.isnan(moments[:, 1])).any():
-            raise QueryError(
-                f"At step {stretch.start + lost.argmax():,}, the mean of {quote(self.model.names[v])} within its "
-                "interval cannot be worked out. Name the other variables."
-            )
-        return moments
-
-    def _belief(self, stretch: Stretch, message: Floats, needed: Collection[int], parts: Sequence[Folded]) -> Belief:
-        last = {v: float(stretch.values(v)[-1]) for v in self._linking(needed)}
-        carried = next((part.carried for part in parts if part.carried), Carried())
-        return Belief(stretch.start + stretch.length, message, {v: x for v, x in last.items() if x == x}, carried)
-
-    def _linking(self, needed: Collection[int]) -> list[int]:
-        return [v for v in needed if self.model.nodes[v].continuous and v in self.model.interface]
+        return run_in_slices(Stretch(self.interface, steps, before), needed, targets, goal, settings)
 
     # On the unrolled network.
 
@@ -257,7 +182,7 @@ class DynamicRecursions(StepReader):
         """The backlog ends once the continuous variables of the interface are observed, or if only targets stood in
         the way of folding."""
         backlog = state if isinstance(state, Backlog) else Backlog(state)
-        steps, linking, before = (*backlog.steps, *self._listed(step)), self._linking(needed), backlog.before
+        steps, linking, before = (*backlog.steps, *self._listed(step)), self.model.linking(needed), backlog.before
         exact = backlog.exact and not self.model.limited
         fresh = exact and targets and not backlog.steps
         if fresh and (run := self._folded(step, before, self._needed(step, linking), (), "belief", settings)):
@@ -287,18 +212,6 @@ class DynamicRecursions(StepReader):
                 return None
             numbers[v] = number
         return numbers
-
-
-def _continuous(node: Any, distribution: Any) -> ContinuousPosterior:
-    spans = map(node.bins.span, range(len(node.states))) if node.bins else ()
-    masses = np.array([between(distribution, span.low, span.high) for span in spans])
-    return ContinuousPosterior(Posterior((node,), node.bins.shares(masses) if node.bins else masses), distribution)
-
-
-def between(distribution: Any, low: float, high: float) -> float:
-    if isinstance(distribution, Points):
-        return float(distribution.weights @ ((low <= distribution.values) & (distribution.values <= high)))
-    return float(distribution.between(low, high))
 
 
 def _end_to_end(runs: Sequence[Run], continuous: Sequence[bool]) -> Run:

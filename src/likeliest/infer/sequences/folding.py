@@ -41,7 +41,7 @@ def fold(
     if any(node.bounds for v in numeric for node, _, _ in stretch.families(v)):
         return None
     carried = {u - n for own in hidden.values() for u in own if u >= n}
-    carried |= {v for v in numeric if handing_on and v in model.interface and math.isnan(stretch.values(v)[-1])}
+    carried |= {v for v in model.linking(needed) if handing_on and math.isnan(stretch.values(v)[-1])}
     groups = _joined([carried, *({v, *(u % n for u in own)} for v, own in hidden.items() if own)])
     chains = [GaussianChain(stretch, group, sorted(carried.intersection(group))) for group in groups]
     alone = [v for v in numeric if not any(v in group for group in groups)]

@@ -28,7 +28,7 @@ def moments_ahead(
     """`stretch` is two steps with no findings, and the second repeats. Return None unless all is linear."""
     own, model = stretch.interface, stretch.model
     members = [v for v in needed if model.nodes[v].continuous]
-    chain = GaussianChain(stretch, members, [v for v in members if v in model.interface])
+    chain = GaussianChain(stretch, members, model.linking(members))
     scope = tuple(sorted({*chain.scope, *own.future}))
     if model.limited or model.responding.intersection(needed) or not chain.is_linear() or own.cells(scope) > MOST_CELLS:
         return None

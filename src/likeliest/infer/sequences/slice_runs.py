@@ -1,0 +1,126 @@
+"""Runs some steps in the kernel's slices, with their continuous variables folded, and reads off the answers."""
+
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+
+from likeliest.errors import QueryError
+from likeliest.infer.sequences.interface_algorithm import Layout, LogLikelihoods, Scope, from_step
+from likeliest.infer.sequences.outliers import Weighing
+from likeliest.infer.sequences.recursions import Failed, Run
+from likeliest.infer.sequences.stretches import Belief, Carried, Folded, Stretch
+from likeliest.infer.settings import Settings
+from likeliest.kernel.compiled import Task
+from likeliest.model.bins import Bins
+from likeliest.results.distributions import Distribution, Points
+from likeliest.results.posteriors import ContinuousPosterior, Posterior
+from likeliest.results.timelines import mixed_moments
+from likeliest.support.arrays import Floats
+from likeliest.support.reporting import within
+from likeliest.support.wording import quote
+
+# "belief" is the goal of a filter that hands on to more steps.
+Goal = Literal["path", "smoothed", "filtered", "belief"]
+
+
+def half_of(settings: Settings, which: int) -> Settings:
+    """Return the settings for the first or the second half of some work."""
+    return replace(settings, progress=within(settings.progress, which / 2, 0.5)) if settings.progress else settings
+
+
+def run_in_slices(
+    stretch: Stretch, needed: Collection[int], targets: Sequence[int], goal: Goal, settings: Settings
+) -> Run | None:
+    """Return None if that is not exact. Only a model with more than tables has variables that are `needed`."""
+    if not needed:
+        return _swept(stretch, [], {}, needed, targets, goal, settings)
+    from likeliest.infer.sequences.folding import fold, scaled
+
+    if (parts := fold(stretch, needed, targets, goal == "belief", goal == "smoothed", half_of(settings, 0))) is None:
+        return None
+    likelihoods, peaks = scaled(stretch, parts)
+    if (ruled_out := peaks == -math.inf).any():
+        # An earlier step may be impossible too, for its discrete findings.
+        if step := int(ruled_out.argmax()):
+            earlier = Stretch(stretch.interface, stretch.steps.part(0, step), stretch.before)
+            run_in_slices(earlier, needed, (), "filtered", settings)
+        raise Failed(stretch.start + step)
+    run = _swept(stretch, parts, likelihoods, needed, targets, goal, half_of(settings, 1))
+    return run._replace(total=run.total + float(peaks.sum()))
+
+
+def _swept(
+    stretch: Stretch,
+    parts: Sequence[Folded],
+    likelihoods: LogLikelihoods,
+    needed: Collection[int],
+    targets: Sequence[int],
+    goal: Goal,
+    settings: Settings,
+) -> Run:
+    own, steps, before, path = stretch.interface, stretch.steps, stretch.before, goal == "path"
+    summed = tuple(v for v in range(own.n) if v not in targets and not own.model.nodes[v].continuous) if path else ()
+    layout = own.layout(Task.MAP if path else Task.MARGINALS, steps, list(likelihoods), summed)
+    with from_step(stretch.start):
+        weighing = Weighing(own, layout, steps, likelihoods, settings)
+        total, rows, message = weighing.run(before and before.message, path or goal == "smoothed", goal == "belief")
+    if path:
+        return Run(total, [rows[:, v] for v in targets])
+    marginals = _Marginals(stretch, layout, rows, parts)
+    belief = _belief(stretch, message, needed, parts) if goal == "belief" else None
+    return Run(total, [*map(marginals.column, targets)], belief, last=marginals.last)
+
+
+def _belief(stretch: Stretch, message: Floats, needed: Collection[int], parts: Sequence[Folded]) -> Belief:
+    last = {v: float(stretch.values(v)[-1]) for v in stretch.model.linking(needed)}
+    carried = next((part.carried for part in parts if part.carried), Carried())
+    numbers = {v: number for v, number in last.items() if not math.isnan(number)}
+    return Belief(stretch.start + stretch.length, message, numbers, carried)
+
+
+class _Marginals:
+    """A continuous variable is a mixture, by the posterior of the cells of its likelihood."""
+
+    def __init__(self, stretch: Stretch, layout: Layout, rows: Floats, parts: Sequence[Folded]) -> None:
+        self.stretch, self.model, self.layout, self.rows = stretch, stretch.model, layout, rows
+        self.parts = {v: part for part in parts for v in part.moments}
+
+    def over(self, scope: Scope) -> Floats:
+        return self.stretch.interface.marginals(self.layout, self.rows, scope)
+
+    def column(self, v: int) -> Floats:
+        if not self.model.nodes[v].continuous:
+            return self.over((v,))
+        numbers = self.stretch.values(v)
+        moments, blank = np.column_stack([numbers, np.zeros(len(numbers))]), np.isnan(numbers)
+        if part := self.parts.get(v):
+            moments[blank] = mixed_moments(self.over(part.scope)[blank], *part.moments[v][:, blank])
+        if (lost := np.isnan(moments[:, 1])).any():
+            raise QueryError(
+                f"At step {self.stretch.start + lost.argmax():,}, the mean of {quote(self.model.names[v])} within its "
+                "interval cannot be worked out. Name the other variables."
+            )
+        return moments
+
+    def last(self, name: str) -> Posterior[str]:
+        node = self.model.nodes[v := self.model.numbers[name]]
+        if not node.continuous:
+            return Posterior((node,), self.over((v,))[-1])
+        if math.isnan(number := self.stretch.values(v)[-1]) and (mixed := self.parts[v].mixed):
+            distribution = mixed(v, self.over(self.parts[v].scope)[-1])
+        else:
+            distribution = Points.of(np.array([number]), np.ones(1))
+        return ContinuousPosterior(Posterior((node,), _binned(node.bins, distribution)), distribution)
+
+
+def _binned(bins: Bins | None, distribution: Distribution) -> Floats:
+    if not bins:
+        return np.zeros(0)
+    spans = list(map(bins.span, range(len(bins.edges) - 1)))
+    if isinstance(distribution, Points):
+        values, weights = distribution.values, distribution.weights
+        return bins.shares(np.array([weights @ ((own.low <= values) & (values <= own.high)) for own in spans]))
+    return bins.shares(np.array([distribution.between(own.low, own.high) for own in spans]))  # type: ignore[attr-defined]
