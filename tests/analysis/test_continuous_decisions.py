@@ -270,10 +270,19 @@ def test_options_that_cannot_be_told_apart():
         net.query("Go", rng=0)
 
 
-def test_a_count_as_the_reading():
-    best = oil(reading=lk.Equation("R", 'Poisson(If(Oil = "yes", 6, 2))')).decide(rng=0)
-    assert best.policy["Drill"].thresholds == (4,)
-    assert agrees(best.expected_utility, best.standard_error, 30 * poisson.sf(3, 6) - 28 * poisson.sf(3, 2), 0.5)
+@pytest.mark.parametrize(
+    ("reading", "thresholds", "value"),
+    [
+        ('Poisson(If(Oil = "yes", 6, 2))', [4], 30 * poisson.sf(3, 6) - 28 * poisson.sf(3, 2)),
+        ('Lognormal(If(Oil = "yes", 2, 0), 1)', [math.exp(THRESHOLD)], BY_THRESHOLD),
+        ('If(Oil = "yes", Uniform(0.5, 2), Uniform(0, 1))', [1], 20),
+        ('If(Oil = "yes", 2, Normal(0, 1))', [2, 2], 30),
+        ('Normal(If(Oil = "yes", 2000, 0), 1)', [1000], 30),
+    ],
+)
+def test_readings_of_other_families(reading, thresholds, value):
+    best = oil(reading=lk.Equation("R", reading)).decide()
+    assert best.policy["Drill"].thresholds == approx(thresholds) and best.expected_utility == approx(value, abs=1e-9)
 
 
 def test_bad_utilities_and_bounds():

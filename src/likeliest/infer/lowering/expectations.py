@@ -106,7 +106,7 @@ class Tables:
         self.numbers = diagram.model.numbers | {name: v for v, name in enumerate(hidden, len(graph.nodes))}
         families: dict[int, Family] = {}
         for own in self.ranged:
-            families[self.numbers[own.name]] = diagram.numbers(own.group.scope), own.shares[0]
+            families[self.numbers[own.name]] = diagram.numbers(own.group.scope), own.chances
         for name in diagram.measured.keys() & hidden:
             families[self.numbers[name]] = (), 1.0 * (np.arange(diagram.size(name)) == diagram.observed_state(name))
         self.graph = graph.changed(families, [Node(range_of(name), range(diagram.size(name))) for name in hidden])

@@ -215,17 +215,20 @@ class _Modes:
     """Where a number may lie: a normal, or else quantiles, for each state of the discrete variables above it."""
 
     def __init__(self, diagram: InfluenceDiagram, name: str) -> None:
-        node, normal = diagram.node(name), None
+        node, normal, law = diagram.node(name), None, None
         assert isinstance(node, Numeric)
         with suppress(NoTable):
             if all(diagram.node(own).continuous for own in _below(diagram, name) & diagram.evidence.keys()):
-                normal = ContinuousGroup(diagram, [name]).normal(name)
+                normal = (group := ContinuousGroup(diagram, [name])).normal(name)
+                law = None if normal else group.law(name)
         self.found = diagram.findings.measures.get(diagram.model.numbers[name], Interval(-math.inf, math.inf))
         self.normal, self.has_points = bool(normal), bool(normal) or node._takes in (Values.DENSITY, Values.ATOMS)
         z = np.linspace(-REACH, REACH, 2 * REACH * AT_ONCE + 1)
         if normal:
-            means, stds = np.unique(normal, axis=1)[:, :, None]
+            means, stds = np.unique(normal[:2], axis=1)[:, :, None]
             self.ladders = means + stds * z
+        elif law and np.isfinite(quantiles := np.asarray(law.quantile(z[:, None]))).all():
+            self.ladders = np.unique(quantiles, axis=1).T
         else:
             self.ladders = np.array([_ladder(posterior, z) for posterior in _posteriors(diagram, name)])
         inner = self.ladders[:, np.abs(z) <= QUANTILE_REACH]

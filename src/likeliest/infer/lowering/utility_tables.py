@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -18,13 +18,16 @@ from likeliest.infer.lowering.bayes_ball import reach, reversed_arcs
 from likeliest.infer.lowering.influence_diagram import InfluenceDiagram
 from likeliest.infer.lowering.plain_networks import PlainNetwork, situation
 from likeliest.model.findings import Findings
-from likeliest.model.kinds.continuous import Gaussian, normal_log_density
+from likeliest.model.kinds.continuous import Gaussian, Numeric, normal_log_density
 from likeliest.model.kinds.decisions import Utility
 from likeliest.model.kinds.formulas import linear_form
 from likeliest.model.kinds.linear import Given
-from likeliest.model.kinds.nodes import Node, blank
+from likeliest.model.kinds.nodes import blank
 from likeliest.results.distributions import normal_between
 from likeliest.support.arrays import Floats, Ints
+
+if TYPE_CHECKING:
+    from likeliest.model.kinds.densities import Law
 
 # For one utility. Each takes a query, so past this it is quicker to ask about each situation of a decision.
 MOST_ESTIMATES = 64
@@ -43,6 +46,12 @@ class Term(NamedTuple):
     scope: tuple[str, ...]
     values: Floats
     errors: Floats | float = 0.0
+
+
+class Normal(NamedTuple):
+    means: Floats
+    stds: Floats
+    covariances: Floats  # with another variable
 
 
 def places(diagram: InfluenceDiagram, scope: Sequence[str], within: Sequence[str]) -> Ints:
@@ -103,85 +112,99 @@ class ContinuousGroup:
     def _numbers(self) -> list[int]:
         return self.diagram.numbers([*self.members, *self.border])
 
-    def network(self, *more: Node) -> PlainNetwork:
+    @cached_property
+    def network(self) -> PlainNetwork:
         diagram = self.diagram
         # The border's own distribution is no concern here, so even a state that cannot occur gets its mean.
         border = [
             Gaussian(name, diagram.measured[name], 1) if name in diagram.measured else blank(name, diagram.node(name))
             for name in self.border
         ]
-        members = (diagram.formula(name) or diagram.node(name) for name in self.members)
-        return PlainNetwork(diagram, [*border, *members, *more])
+        return PlainNetwork(diagram, [*border, *(diagram.formula(name) or diagram.node(name) for name in self.members)])
 
-    def normal(self, name: str, *more: Node) -> tuple[Floats, Floats] | None:
-        """Return a variable's mean and std for each cell of the scope, if it is normal in each."""
-        diagram, answers = self.diagram, self.diagram.estimates.answers
-        if any(own in diagram.limits or own in diagram.evidence.keys() - diagram.measured for own in self.members):
-            return None
-        if (key := ("normal", name, self.key)) not in answers:
-            network, answers[key] = self.network(*more), None
-            problem = network.lower("marginals", [name])
-            if not problem.obstacles and (own := problem.conditionals.get(problem.targets[0])) and own.stds is not None:
-                cells = places(diagram, [network.model.names[u] for u in own.scope], self.scope)
-                answers[key] = own.means[cells], own.stds[cells]
-        normal: tuple[Floats, Floats] | None = answers[key]
-        return normal
+    @cached_property
+    def truncated(self) -> bool:
+        diagram = self.diagram
+        return not {*diagram.limits, *diagram.evidence.keys() - diagram.measured}.isdisjoint(self.members)
 
-    def shift(self, name: str, other: str) -> Floats | None:
-        """Return how far the mean of a variable moves with each std of an `other`, if they are jointly normal."""
-        if not ((own := self.normal(name)) and (theirs := self.normal(other))):
+    def normal(self, name: str, other: str | None = None) -> Normal | None:
+        """Return a variable's distribution for each cell of the scope, if it is normal, jointly with any `other`."""
+        answers, names = self.diagram.estimates.answers, [*dict.fromkeys([name, other or name])]
+        if not self.truncated and (key := ("normal", name, other, self.key)) not in answers:
+            problem, answers[key] = self.network.lower("joint" if names[1:] else "marginals", names), None
+            if not problem.obstacles and (own := problem.conditionals[problem.targets[0]]).stds is not None:
+                cells = places(self.diagram, [problem.model.names[u] for u in own.scope], self.scope)
+                covariances = (
+                    (own.covariances or {}).get(problem.targets[-1], 0 * own.stds) if names[1:] else own.stds**2
+                )
+                answers[key] = Normal(own.means[cells], own.stds[cells], covariances[cells])
+        return None if self.truncated else answers[key]
+
+    def law(self, name: str) -> "Law | None":
+        """Return a variable's distribution likewise, whatever its family, if it is alone in its group."""
+        from likeliest.model.kinds.laws import has_law, law_of
+
+        diagram, node = self.diagram, self.diagram.node(name)
+        parents = [*map(diagram.node, node.parents)]
+        if self.truncated or self.members != [name] or not isinstance(node, Numeric) or not has_law(node, parents):
             return None
-        if name == other or not (own[1].any() and theirs[1].any()):
-            return own[1] * (name == other)
-        # The covariance is read off the variance of a sum, in which both terms are of one size.
-        k = float(own[1].max() / theirs[1].max())
-        total = Gaussian(f"{name} with {other}", 0, 0, weights={name: 1, other: k})
-        if not (both := self.normal(total.name, total)):
-            return None
-        covariance = (both[1] ** 2 - own[1] ** 2 - (k * theirs[1]) ** 2) / (2 * k)
-        return np.divide(covariance, theirs[1], out=np.zeros(len(covariance)), where=theirs[1] > 0)
+        count = diagram.cells(self.scope)
+        values = [
+            np.full(count, diagram.measured[p]) if p in diagram.measured else places(diagram, [p], self.scope)
+            for p in node.parents
+        ]
+        return law_of(node, Given(parents, values, count))
 
     def means(self, name: str, scope: tuple[str, ...], wanted: Ints) -> Term:
         """Ask for a variable's mean in some cells of a table, one by one."""
         if len(wanted) > MOST_ESTIMATES:
             raise NoTable
-        answers, network, found = self.diagram.estimates.answers, None, np.zeros((2, self.diagram.cells(scope)))
+        answers, found = self.diagram.estimates.answers, np.zeros((2, self.diagram.cells(scope)))
         for cell in wanted.tolist():
             if (given := situation(self.diagram, scope, cell)) is None:
                 continue
             if (key := ("mean", name, self.key, *given.items())) not in answers:
-                network, answer = network or self.network(), (0.0, 0.0)
+                answer = 0.0, 0.0
                 with suppress(ImpossibleEvidence):
-                    answer = network.mean(name, given)
+                    answer = self.network.mean(name, given)
                 answers[key] = answer
             found[:, cell] = answers[key]
         return Term(scope, *found)
 
 
 class Ranged:
-    """A number that is normal for each cell of a `scope`, and its chance of being in each range."""
+    """A number's chance of being in each range, for each cell of its group's scope.
+
+    If it is normal, `within` is how far being in each range moves the mean of another, for each unit of covariance.
+    """
 
     def __init__(self, diagram: InfluenceDiagram, name: str) -> None:
-        self.diagram, self.name, self.group = diagram, name, ContinuousGroup(diagram, [name])
-        if not (normal := self.group.normal(name)):
-            raise NoTable
+        self.name, self.group = name, ContinuousGroup(diagram, [name])
         self.scope = _scope(diagram, self.group.scope, [name])
-        self.means, self.stds = (own[:, None] for own in normal)
+        if normal := self.group.normal(name):
+            edges = np.array([-math.inf, *diagram.cuts(name), math.inf])
+            self.chances, self.within = _normal_ranges(normal.means[:, None], normal.stds[:, None], edges)
+            return
+        if (law := self.group.law(name)) is None:
+            raise NoTable
+        spans, count = (diagram.span(name, i) for i in range(diagram.size(name))), diagram.cells(self.group.scope)
+        self.chances = np.exp([np.broadcast_to(law.log_between(own.low, own.high), count) for own in spans]).T
+        if not np.allclose(self.chances.sum(axis=1), 1, 1e-9, 0):
+            raise NoTable
 
-    @cached_property
-    @np.errstate(all="ignore")
-    def shares(self) -> tuple[Floats, Floats]:
-        """The chance of each range, and the mean within it, in stds from the whole mean."""
-        edges = np.array([-math.inf, *self.diagram.cuts(self.name), math.inf])
-        low, high = edges[:-1], edges[1:]
-        chances = normal_between(self.means, self.stds, low, np.nextafter(high, -math.inf))  # type: ignore[arg-type]
-        heights = np.exp(normal_log_density((edges - self.means) / self.stds, 0.0, 1.0))
-        width, middle = (high - low) / self.stds, ((low + high) / 2 - self.means) / self.stds
-        narrow = (width < NARROW) & (self.stds > 0)
-        series = np.exp(normal_log_density(middle, 0.0, 1.0)) * width * (1 + (middle**2 - 1) * width**2 / 24)
-        chances = np.where(narrow, series, chances)
-        within = np.where(narrow, middle * (1 - width**2 / 12), -np.diff(heights) / chances)
-        return chances, np.where((chances > 0) & (self.stds > 0), within, 0.0)
+
+@np.errstate(all="ignore")
+def _normal_ranges(means: Floats, stds: Floats, edges: Floats) -> tuple[Floats, Floats]:
+    """Return the chance of each range, and the mean of (x - mean) / variance within it."""
+    low, high = edges[:-1], edges[1:]
+    chances = normal_between(means, stds, low, np.nextafter(high, -math.inf))  # type: ignore[arg-type]
+    heights = np.exp(normal_log_density((edges - means) / stds, 0.0, 1.0))
+    width, middle = (high - low) / stds, ((low + high) / 2 - means) / stds
+    narrow = (width < NARROW) & (stds > 0)
+    series = np.exp(normal_log_density(middle, 0.0, 1.0)) * width * (1 + (middle**2 - 1) * width**2 / 24)
+    chances = np.where(narrow, series, chances)
+    within = np.where(narrow, middle * (1 - width**2 / 12), -np.diff(heights) / chances)
+    return chances, np.where((chances > 0) & (stds > 0), within / stds, 0.0)
 
 
 def ranged_apart(diagram: InfluenceDiagram, names: Sequence[str]) -> list[Ranged]:
@@ -247,21 +270,20 @@ def _with_ranges(
 def _mean(diagram: InfluenceDiagram, name: str, ranged: Sequence[Ranged]) -> Term:
     group, inside = _with_ranges(diagram, name, ranged)
     scope = _scope(diagram, group.scope, [own.name for own in inside])
-    normal, shifts = group.normal(name), [group.shift(name, own.name) for own in inside]
-    if not normal or any(shift is None for shift in shifts):
+    normal, pairs = group.normal(name), [group.normal(name, own.name) for own in inside]
+    if not normal or not all(pairs):
         return group.means(name, scope, _possible(diagram, scope, inside, np.ones(diagram.cells(scope), bool)))
     cells = places(diagram, group.scope, scope)
-    means = normal[0][cells]
-    for own, shift in zip(inside, shifts, strict=True):
-        assert shift is not None
-        means += shift[cells] * own.shares[1].ravel()[places(diagram, own.scope, scope)]
+    means = normal.means[cells]
+    for own, pair in zip(inside, filter(None, pairs), strict=True):
+        means += pair.covariances[cells] * own.within.ravel()[places(diagram, own.scope, scope)]
     return Term(scope, means)
 
 
 def _possible(diagram: InfluenceDiagram, scope: Sequence[str], ranged: Sequence[Ranged], wanted: Floats) -> Ints:
     """Return the `wanted` cells that agree with the findings, and whose ranges have a chance."""
     for own in ranged:
-        wanted = wanted * (own.shares[0].ravel() > 0)[places(diagram, own.scope, scope)]
+        wanted = wanted * (own.chances.ravel() > 0)[places(diagram, own.scope, scope)]
     for name in diagram.observed.intersection(scope):
         wanted = wanted * (places(diagram, [name], scope) == diagram.observed_state(name))
     return np.flatnonzero(wanted)
