@@ -66,6 +66,9 @@ class Solution:
         """The policy without the variables that make no difference in the cases that can arise under it."""
         plain: dict[str, Choices] = {}
         for name, choices in self.policy.items():
+            if not choices.given:
+                plain[name] = choices
+                continue
             never = expectations(self.diagram, plain, choices.given).p == 0
             plain[name] = self._without_idle_columns(choices.given, self.best[name] | never[:, None])
         return plain

@@ -95,14 +95,14 @@ class Lottery(NamedTuple):
 
 
 class Tables:
-    """A diagram as discrete factors, with a hidden variable for the range of each of some `numbers`."""
+    """A diagram as discrete factors, with a hidden variable for the range of each `extra` continuous one."""
 
-    def __init__(self, diagram: InfluenceDiagram, numbers: Sequence[str]) -> None:
+    def __init__(self, diagram: InfluenceDiagram, extra: Sequence[str]) -> None:
         # It is kept by the diagram, so it holds a copy: a cycle would keep large tables alive.
-        self.diagram = diagram = replace(diagram)
-        graph, findings = discrete_part(diagram, [*_concerned(diagram), *numbers])
-        self.ranged = ranged_apart(diagram, [name for name in numbers if name not in diagram.measured])
-        hidden = [name for name in numbers if diagram.node(name).continuous]
+        self.diagram = diagram = diagram.unkept()
+        graph, findings = discrete_part(diagram, [*_concerned(diagram), *extra])
+        hidden = [name for name in extra if diagram.node(name).continuous]
+        self.ranged = ranged_apart(diagram, [name for name in hidden if name not in diagram.measured])
         self.numbers = diagram.model.numbers | {name: v for v, name in enumerate(hidden, len(graph.nodes))}
         families: dict[int, Family] = {}
         for own in self.ranged:
@@ -150,7 +150,9 @@ class Tables:
                     joint, log_total = sums.joint([*rest, v], findings)
                     possible_total(log_total)
                     lottery.add(joint.reshape(p.shape[1], -1), total[block], size[block], error[block])
-            p *= (shares := np.exp(logs - possible_total(logs.max())))[:, None] / shares.sum()
+            peak = possible_total(logs.max())
+            if n_fixed:
+                p *= (shares := np.exp(logs - peak))[:, None] / shares.sum()
         return Expected(p.ravel(), total.ravel(), size.ravel(), error.ravel(), np.broadcast_to(0.0, p.size))
 
 
@@ -174,13 +176,18 @@ def _concerned(diagram: InfluenceDiagram) -> list[str]:
     return [*diagram.weights, *diagram.decisions, *(name for name in seen if not diagram.node(name).continuous)]
 
 
+def _extra(diagram: InfluenceDiagram, names: Sequence[str]) -> tuple[str, ...]:
+    """Return the numbers that need ranges, and those of `names` that only this question needs to be folded for."""
+    if not diagram.continuous:
+        return ()
+    binned = [parent for name in diagram.weights if diagram.formula(name) is None for parent in diagram.parents[name]]
+    usual = set(_concerned(diagram)).union(*(diagram.parents[name] for name in diagram.weights))
+    return tuple(sorted({name for name in (*names, *binned) if diagram.node(name).continuous or name not in usual}))
+
+
 def tables_of(diagram: InfluenceDiagram, policy: Policies, given: Sequence[str] = ()) -> Tables | None:
     """Return None unless the continuous variables can be taken out."""
-    tabled = (name for name in diagram.weights if diagram.formula(name) is None)
-    named = [*given, *(name for own in policy.values() for name in own.given)]
-    named += [parent for name in tabled for parent in diagram.parents[name]]
-    usual = set(_concerned(diagram)).union(*(diagram.parents[name] for name in diagram.weights))
-    key = tuple(sorted({name for name in named if diagram.node(name).continuous or name not in usual}))
+    key = _extra(diagram, [*given, *(name for own in policy.values() for name in own.given)])
     if key not in diagram.kept:
         try:
             diagram.kept[key] = Tables(diagram, key)

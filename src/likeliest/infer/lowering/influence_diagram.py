@@ -239,5 +239,11 @@ class InfluenceDiagram:
         """What is worked out from this diagram alone, whatever the policy."""
         return {}
 
+    def unkept(self) -> Self:
+        """Return a twin with all that is known of the arcs, but nothing `kept`."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), kept={})
+        return twin
+
     def __getstate__(self) -> dict[str, Any]:
         return {own.name: getattr(self, own.name) for own in fields(self)}

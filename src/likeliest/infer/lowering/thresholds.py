@@ -132,7 +132,8 @@ class ThresholdSearch:
     def _at(self, xs: Floats) -> Floats:
         """Return the expected utilities and their slack, by situation, point and option. NaN is what cannot arise."""
         if self.at_once:
-            return self._all_at_once(xs, np.interp(xs, self.xs, self.gaps))
+            with suppress(NoTable):
+                return self._all_at_once(xs, np.interp(xs, self.xs, self.gaps))
         return np.stack([self._measured(x) for x in xs.tolist()], axis=2)
 
     def _all_at_once(self, xs: Floats, gaps: Floats) -> Floats:

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 # For one utility. Each takes a query, so past this it is quicker to ask about each situation of a decision.
 MOST_ESTIMATES = 64
-MOST_CELLS = 1 << 22
+MOST_CELLS, MOST_KEPT = 1 << 22, 1 << 10
 # Over a range of fewer stds than this, a series keeps more digits than the difference of two cdfs.
 NARROW = 1e-3
 
@@ -78,6 +78,8 @@ def _scope(diagram: InfluenceDiagram, *scopes: Sequence[str]) -> tuple[str, ...]
 
 def discrete_part(diagram: InfluenceDiagram, names: Sequence[str]) -> tuple[FactorGraph, Findings]:
     """Return factors that hold for the discrete variables at and above `names`, and the findings on them."""
+    if not diagram.continuous:
+        return diagram.graph, diagram.findings
     arcs = {**diagram.parents, **dict.fromkeys(diagram.decisions, ())}
     needed = [*map(diagram.node, reach(arcs, [*names, *diagram.evidence, *diagram.limits]))]
     discrete = [node for node in needed if not node.numeric]
@@ -129,7 +131,8 @@ class ContinuousGroup:
 
     def normal(self, name: str, other: str | None = None) -> Normal | None:
         """Return a variable's distribution for each cell of the scope, if it is normal, jointly with any `other`."""
-        answers, names = self.diagram.estimates.answers, [*dict.fromkeys([name, other or name])]
+        answers = self.diagram.estimates.answers if self.diagram.cells(self.scope) <= MOST_KEPT else {}
+        names = [*dict.fromkeys([name, other or name])]
         if not self.truncated and (key := ("normal", name, other, self.key)) not in answers:
             problem, answers[key] = self.network.lower("joint" if names[1:] else "marginals", names), None
             if not problem.obstacles and (own := problem.conditionals[problem.targets[0]]).stds is not None:
@@ -230,6 +233,9 @@ def linear_rows(diagram: InfluenceDiagram, name: str) -> tuple[tuple[str, ...], 
     free = [parent for parent in numbers if parent not in fixed]
     if not free and not formula._noisy():
         return scope, free, node._at(Given.every_row(parents, fixed.values()))[:, None]
+    if linear := formula.linear:
+        intercepts = linear.intercept + linear.weights @ [fixed.get(parent, 0.0) for parent in numbers]
+        return scope, free, np.c_[intercepts, linear.weights[:, [parent in free for parent in numbers]]]
     if (key := ("forms", name, *fixed.items())) not in (answers := diagram.estimates.answers):
         rows = (situation(diagram, scope, cell) for cell in range(diagram.cells(scope)))
         forms = (linear_form(formula, parents, {**fixed, **row}) for row in rows)  # type: ignore[dict-item]
