@@ -16,7 +16,7 @@ PARTS = {
         many_cases.beside,
         *(hard_queries.hard_map, hard_queries.uai, hard_queries.top),
         *(sampling.prior, sampling.weighting, sampling.importance, sampling.coverage, sampling.many_samples),
-        continuous.continuous,
+        *(continuous.continuous, continuous.risk, continuous.kalman, continuous.gaussian_frames),
         *(analysis.next_tests, analysis.sensitivity, analysis.surprise),
         *(sequences.markov, sequences.dynamic, sequences.long_sequences),
         live_page.clicks,
