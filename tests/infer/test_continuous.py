@@ -334,7 +334,7 @@ def test_cases_with_numbers():
     cases = pandas.DataFrame({"Cost": ["3.5", "3,5", "3..4", "1,000", "", "cheap"], "id": range(6)})
     answers = net.predict_proba(cases, ["Subsidy", "Harvest"], rng=0)
     assert list(answers["_status"]) == ["ok", "ok", "ok", "invalid", "ok", "invalid"]
-    assert list(answers["_method"][:3]) == ["elimination", "elimination", "likelihood_weighting"]
+    assert list(answers["_method"][:3]) == ["elimination", "elimination", "quadrature"]
     assert list(answers["Subsidy=true"][:2]) == approx([0.414038] * 2, abs=1e-6)
     assert list(answers.loc[4, ["Harvest_mean", "Harvest_std", "Harvest_mean_se"]]) == [5, 1, 0]
     assert (
@@ -442,7 +442,7 @@ def test_a_mean_that_the_draws_cannot_tell_has_no_finite_error_bar():
     nodes = [lk.Equation("rare", "Bernoulli(0.00002) * 1000000"), lk.Continuous("long", stats.pareto(1.16))]
     net = lk.Network([*nodes, lk.Equation("fixed", "Ln(2)"), lk.Continuous("usual", stats.expon())])
     for seed in range(10):
-        errors = net.marginals(rng=seed, samples=50_000).standard_error
+        errors = net.marginals(rng=seed, samples=50_000, method="likelihood_weighting").standard_error
         assert errors == {"rare": math.inf, "long": math.inf, "fixed": 0, "usual": approx(50_000**-0.5, rel=0.05)}
 
 

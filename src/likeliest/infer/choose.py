@@ -33,8 +33,10 @@ def choose(problem: Problem, settings: Settings, eliminator: Eliminator) -> Iter
     must_be_exact = settings.method in EXACT_METHODS or settings.order is not None or goal in ("best", "possibility")
     if continuous and continuous.obstacles and must_be_exact:
         raise _no_exact_answer(problem)
-    if settings.sampler or goal == "draws" or (continuous and not continuous.folded):
+    if settings.sampler or goal == "draws":
         yield from _samplers(problem, settings, eliminator)
+    elif continuous and not continuous.folded:
+        yield from _integrators(problem, settings, eliminator)
     elif settings.method == "enumeration":
         from likeliest.infer.methods.enumeration import Enumeration
 
@@ -50,7 +52,21 @@ def choose(problem: Problem, settings: Settings, eliminator: Eliminator) -> Iter
     else:
         yield Elimination(problem, settings, eliminator)
         if continuous and not must_be_exact:
-            yield from _samplers(problem, settings, eliminator)
+            yield from _integrators(problem, settings, eliminator)
+
+
+def _integrators(problem: Problem, settings: Settings, eliminator: Eliminator) -> Iterator[Method]:
+    from likeliest.infer.methods.integration.quadrature import Quadrature
+    from likeliest.infer.methods.sampling.runs import Run
+
+    # A user's function need not be safe in threads.
+    run = Run.of(settings, threads=1)
+    if settings.method != "sequential_monte_carlo" and problem.obstacles and problem.goal != "draws":
+        yield Quadrature(problem, settings, eliminator, run)
+    if settings.method != "quadrature" or problem.goal == "draws":
+        from likeliest.infer.methods.integration.monte_carlo import MonteCarlo
+
+        yield MonteCarlo(problem, settings, eliminator, run)
 
 
 def _samplers(problem: Problem, settings: Settings, eliminator: Eliminator) -> Iterator[Method]:
@@ -64,7 +80,6 @@ def _samplers(problem: Problem, settings: Settings, eliminator: Eliminator) -> I
         yield DiscreteSampling(problem, settings, eliminator, name, Run.of(settings))
         return
     from likeliest.infer.methods.continuous_sampling import ContinuousSampling
-    from likeliest.infer.methods.sampling.weighting import open_causes
 
     # A user's function need not be safe in threads.
     run, whole, asked = Run.of(settings, threads=1), problem.continuous.whole, settings.sampler
@@ -72,10 +87,10 @@ def _samplers(problem: Problem, settings: Settings, eliminator: Eliminator) -> I
         yield ContinuousSampling(problem, settings, eliminator, "importance_sampling", run, above)
     elif settings.method in EXACT_METHODS and whole.findings.given:
         raise QueryError("These findings allow no exact draws. Leave out the method for weighted ones.")
-    else:
+    elif asked or not (whole.findings.given or whole.limits):
         yield ContinuousSampling(problem, settings, eliminator, asked or "likelihood_weighting", run)
-        if settings.method is None and problem.goal != "draws" and open_causes(whole):
-            yield ContinuousSampling(problem, settings, eliminator, "importance_sampling", run)
+    else:
+        yield from _integrators(problem, settings, eliminator)
 
 
 def solve(problem: Problem, settings: Settings, work: Callable[[Method], _Answer]) -> _Answer:
@@ -145,11 +160,14 @@ def check_many_cases(settings: Settings) -> None:
 def needs_continuous(model: Graph, variables: Iterable[int]) -> bool:
     """Whether a question that names only these variables may need a continuous one."""
     needed = with_ancestors(model.parents, [*variables, *model.bounded]) if model.untabled else ()
-    return any(model.nodes[v]._lowering == "continuous" for v in needed)
+    # A policy can depend on numbers that are no ancestors of its decision.
+    deciding = any(model.nodes[v]._lowering == "decisions" for v in needed)
+    nodes = (model.nodes[v] for v in (model.untabled if deciding else needed))
+    return any(node._lowering == "continuous" or getattr(node, "_formula", None) for node in nodes)
 
 
 def may_estimate(model: Graph, variables: Iterable[int], settings: Settings) -> bool:
-    return bool(settings.sampler) or (settings.method is None and needs_continuous(model, variables))
+    return bool(settings.sampler) or (settings.method not in EXACT_METHODS and needs_continuous(model, variables))
 
 
 def choose_for_cases(

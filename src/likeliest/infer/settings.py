@@ -21,10 +21,20 @@ from likeliest.support.wording import choices, quote
 
 Names = str | Iterable[str]
 Watch = Callable[[float, float], object]
-MethodName = Literal["elimination", "enumeration", "rejection", "likelihood_weighting", "importance_sampling"]
+MethodName = Literal[
+    "elimination",
+    "enumeration",
+    "rejection",
+    "likelihood_weighting",
+    "importance_sampling",
+    "quadrature",
+    "sequential_monte_carlo",
+]
 EXACT_METHODS = ("elimination", "enumeration")
 SAMPLERS = ("rejection", "likelihood_weighting", "importance_sampling")
-METHODS = (*EXACT_METHODS, *SAMPLERS)
+# These are for what has no exact answer because it is continuous.
+INTEGRATORS = ("quadrature", "sequential_monte_carlo")
+METHODS = (*EXACT_METHODS, *SAMPLERS, *INTEGRATORS)
 
 DEFAULT_SECONDS = 60.0
 MOST_SAMPLES = 10**15
@@ -41,7 +51,8 @@ class Options(TypedDict, total=False):
     """The keywords of a query.
 
     Attributes:
-        method: By default elimination, or likelihood weighting where continuous variables rule that out.
+        method: By default elimination or, where continuous variables rule that out, quadrature or sequential Monte
+            Carlo.
         order: The variables in the order to eliminate them. By default a good one is searched for.
         sequence: The order of the decisions, where the arcs leave it open.
         max_memory: Bytes, or a size such as "2GB", for all threads together. By default half of the machine's memory.

@@ -55,9 +55,9 @@ def topological_order(parents: Parents) -> list[int]:
     return order
 
 
-def parents_moved_up(variables: Iterable[int], parents_of: Callable[[int], Iterable[int]]) -> list[int]:
+def parents_moved_up(variables: Iterable[_Key], parents_of: Callable[[_Key], Iterable[_Key]]) -> list[_Key]:
     """Keep the order of the variables, except that a parent moves up to before its child."""
-    order: dict[int, None] = {}
+    order: dict[_Key, None] = {}
     waiting = list(variables)[::-1]
     while waiting:
         if missing := [u for u in parents_of(waiting[-1]) if u not in order]:

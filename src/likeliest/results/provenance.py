@@ -9,13 +9,17 @@ from likeliest.support import wording
 Z = 1.959964
 
 
+def method_name(method: str) -> str:
+    return method.replace("_", " ").replace("monte carlo", "Monte Carlo")
+
+
 @dataclass(frozen=True)
 class Sampling:
     """The run behind an estimate. Its `method`, `samples` and `seed` repeat it.
 
     Attributes:
-        method: The sampler.
-        samples: The draws that were made, rejected ones too.
+        method: The sampler, or quadrature.
+        samples: The draws that were made, rejected ones too; or the points that quadrature looked at.
         effective_samples: How many independent draws from the posterior they are worth: (Σw)² / Σw².
         acceptance_rate: The share of the draws whose weight is not 0.
         seed: As given, or as picked at random.
@@ -30,10 +34,12 @@ class Sampling:
     stopped_by: Literal["samples", "tolerance", "time_limit"]
 
     def __str__(self) -> str:
+        if self.method == "quadrature":
+            return f"ESTIMATED by quadrature, on {wording.counted(self.samples, 'point')}. Its errors are numerical."
         kept = f", {100 * self.acceptance_rate:.3g}% of them kept" if self.acceptance_rate < 1 else ""
         stop = " The time limit ended the run." if self.stopped_by == "time_limit" else ""
         return (
-            f"ESTIMATED by {self.method.replace('_', ' ')}, seed {self.seed}: {wording.counted(self.samples, 'sample')}"
+            f"ESTIMATED by {method_name(self.method)}, seed {self.seed}: {wording.counted(self.samples, 'sample')}"
             f"{kept}, worth {self.effective_samples:,.0f} independent ones.{stop}"
         )
 

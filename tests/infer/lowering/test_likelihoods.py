@@ -73,7 +73,7 @@ def test_a_finding_in_a_tail_does_not_starve_the_estimate_of_a_leaf():
     assert abs(marginals["L"].mean - mean) < 4 * marginals["L"].standard_error < 0.01
     run = marginals.sampling
     again = net.query("L", {"X": 6}, method=run.method, samples=run.samples, rng=run.seed, trace=True)
-    assert again.mean == marginals["L"].mean and again.trace.draws[0].values["X"] == 6
+    assert again.mean == marginals["L"].mean and "quadrature" in str(again.trace)
     total = net.log_evidence({"X": 6}, method="importance_sampling", rng=0)
     assert total == approx(net.log_evidence({"X": 6}))
 

@@ -116,7 +116,7 @@ def test_each_marginal_is_exact_if_it_can_be():
     )
     row = net.predict_proba(pd.DataFrame([seen]), rng=0).iloc[0]
     assert (row["lung=yes"], row["lung=yes_se"], row["_log_evidence_se"]) == (approx(marginals["lung"]["yes"]), 0, 0)
-    assert (row["leaf_mean"], row["_method"]) == (marginals["leaf"].mean, "importance_sampling")
+    assert (row["leaf_mean"], row["_method"]) == (marginals["leaf"].mean, "quadrature")
 
 
 def test_a_gaussian_group_that_is_too_large_spoils_no_smaller_one():
@@ -135,7 +135,7 @@ def test_a_gaussian_group_that_is_too_large_spoils_no_smaller_one():
 
 def test_a_wide_discrete_part_is_refused_alone_and_estimated_beside_a_continuous_target():
     net = lk.Network([*grid(26).nodes, lk.Gaussian("leaf", [0, 1], 1, ["g0_0"])])
-    limits = {"max_memory": "50kB", "time_limit": 0.5}
+    limits = {"max_memory": "20MB", "time_limit": 0.5}
     with pytest.raises(lk.TooLarge):
         net.query("g25_25", **limits)
     marginals = net.marginals(None, ["g25_25", "leaf"], samples=999, rng=0, **limits)

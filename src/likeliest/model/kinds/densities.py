@@ -35,13 +35,14 @@ class Law:
         raise NotImplementedError
 
     @np.errstate(all="ignore")
-    def scores(self, low: float, high: float) -> tuple[Any, Any]:
+    def scores(self, low: Any, high: Any) -> tuple[Any, Any]:
         """Return the scores between which the numbers from `low` to `high` lie."""
         if self.countable:
-            low -= 1e-12 * max(abs(low), 1.0)
-        return low if low == -math.inf else self.score(low), high if high == math.inf else self.score(high)
+            low = low - 1e-12 * np.maximum(np.abs(low), 1.0)
+        open_below, open_above = np.all(low == -math.inf), np.all(high == math.inf)
+        return low if open_below else self.score(low), high if open_above and not open_below else self.score(high)
 
-    def log_between(self, low: float, high: float) -> Floats:
+    def log_between(self, low: Any, high: Any) -> Floats:
         """Return ln P(low ≤ X ≤ high)."""
         return log_normal_between(*self.scores(low, high))
 
@@ -120,6 +121,39 @@ class Exponentiated(Law):
     def support(self) -> tuple[Any, Any]:
         low, high = self.inner.support()
         return np.exp(low), np.exp(high)
+
+
+class Truncated(Law):
+    """Another, given that it lies from `low` to `high`."""
+
+    def __init__(self, inner: Law, low: Any, high: Any) -> None:
+        self.inner, self.low, self.high, self.countable = inner, low, high, inner.countable
+        self.first, self.last = inner.scores(low, high)
+        self.log_mass = log_normal_between(self.first, self.last)
+
+    def log_density(self, x: Any) -> Floats:
+        return np.where((self.low <= x) & (x <= self.high), self.inner.log_density(x) - self.log_mass, -math.inf)
+
+    def score(self, x: Any) -> Floats:
+        own = np.clip(self.inner.score(x), self.first, self.last)
+        below, above = log_normal_between(self.first, own), log_normal_between(own, self.last)
+        return np.asarray(np.where(below < above, 1, -1) * ndtri_exp(np.minimum(below, above) - self.log_mass))
+
+    def quantile(self, score: Any) -> Floats:
+        below = np.logaddexp(log_ndtr(self.first), log_ndtr(score) + self.log_mass)
+        above = np.logaddexp(log_ndtr(-self.last), log_ndtr(-score) + self.log_mass)
+        own = np.where(below < above, 1, -1) * ndtri_exp(np.minimum(below, above))
+        # Where the range cannot be reached, any valid value will do.
+        values = self.inner.quantile(np.where(self.log_mass == -math.inf, 0.0, own))
+        low, high = (np.ceil(self.low), np.floor(self.high)) if self.countable else (self.low, self.high)
+        # So far out that no quantile can be had, all the probability is at the near end.
+        values = np.where(np.isnan(values) & (np.abs(own) > 30), np.where(own > 0, low, high), values)
+        outside = ((values < self.low) | (values > self.high)) & (self.log_mass > -math.inf)
+        return np.where(outside, np.clip(values, low, high), values)
+
+    def support(self) -> tuple[Any, Any]:
+        low, high = self.inner.support()
+        return np.maximum(low, self.low), np.minimum(high, self.high)
 
 
 class Piecewise(Law):

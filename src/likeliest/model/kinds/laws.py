@@ -24,6 +24,8 @@ from likeliest.model.kinds.nodes import Node
 from likeliest.support.arrays import Floats
 from likeliest.support.wording import quote
 
+_IDLE = np.random.default_rng(0)
+
 
 class Carried(IntEnum):
     """How a distribution carries an expression."""
@@ -38,15 +40,15 @@ def is_random(tree: Tree) -> bool:
     return any(isinstance(part, Call) and part.function in RANDOM for part in walk(tree))
 
 
-def _never_zero(tree: Tree, parents: Mapping[str, Node]) -> bool:
+def never_zero(tree: Tree, parents: Mapping[str, Node]) -> bool:
     if isinstance(tree, Name):
         return isinstance(parent := parents[tree.text], Numeric) and parent._takes == Values.DENSITY
     if not isinstance(tree, Call):
         return tree != 0
     if tree.function in SELECTORS:
-        return all(_never_zero(branch, parents) for branch in _branches(tree)[1])
+        return all(never_zero(branch, parents) for branch in _branches(tree)[1])
     if tree.function in ("*", "-", "abs", "sqrt"):
-        return all(_never_zero(argument, parents) for argument in tree.arguments)
+        return all(never_zero(argument, parents) for argument in tree.arguments)
     return tree.function in ("exp", "/") or carried(tree, parents) == Carried.ALWAYS
 
 
@@ -74,7 +76,7 @@ def carried(tree: Tree, parents: Mapping[str, Node]) -> Carried:
     others = (x for i, x in enumerate(tree.arguments) if i != at and tree.function == "*")
     if how <= Carried.COUNTING:
         return Carried.NOT
-    return how if all(_never_zero(x, parents) for x in others) else Carried.SOMETIMES
+    return how if all(never_zero(x, parents) for x in others) else Carried.SOMETIMES
 
 
 def _exhaustive(call: Call, parents: Mapping[str, Node]) -> bool:
@@ -162,7 +164,8 @@ def taken_apart(node: Numeric, parents: Sequence[Node], measured: bool = False) 
         # No variable's name in an equation has a space.
         name = f"{node.name} {len(parts) + 1}"
         takes = Values.ATOMS if carried(part, known) == Carried.COUNTING else Values.DENSITY
-        known[name] = parts[name] = with_tree(node, part, name=name, bins=None, states=(), bounds=None, _takes=takes)
+        hidden = with_tree(node, part, name=name, bins=None, states=(), _takes=takes, _owner=node.name)
+        known[name] = parts[name] = hidden
         return Name(name)
 
     how = carried(tree, known)
@@ -223,7 +226,7 @@ def _law(scene: _Scene, tree: Tree, parents: Mapping[str, Node]) -> Law:
 
 
 @np.errstate(all="ignore")
-def value_of(node: Equation, given: Given) -> Floats:
-    """Of an equation with no noise. What is infinite is NaN."""
-    values = _Scene.of(node.name, given, None).value(node._tree)
+def value_of(node: Numeric, given: Given) -> Floats:
+    """Of a node with no noise. What is infinite is NaN."""
+    values = node._draw(given, _IDLE)
     return np.where(np.isfinite(values), values, math.nan)

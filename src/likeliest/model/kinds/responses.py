@@ -10,7 +10,7 @@ from likeliest.errors import ModelError
 from likeliest.model.kinds.continuous import calling
 from likeliest.model.kinds.linear import Given, Linear, linear_of, with_weighted
 from likeliest.model.kinds.nodes import Details, Node
-from likeliest.model.rows import normalize_rows
+from likeliest.model.rows import ROUNDING, normalize_rows
 from likeliest.support.arrays import Floats, table_of
 from likeliest.support.wording import listing, quote
 
@@ -26,6 +26,10 @@ class Response(Node):
     def _log_rows(self, given: Given) -> Floats:
         """Return ln P(state | parents), with a row for each draw."""
         raise NotImplementedError
+
+    def _log_rows_or_nan(self, given: Given) -> Floats:
+        """For values of the parents that may be far beyond any that the model was meant for."""
+        return self._log_rows(given)
 
 
 class _Link(Response):
@@ -94,7 +98,7 @@ class Categorical(Response):
             raise ModelError(f"{quote(name)} needs a function of its parents. For a table, use Discrete.", name)
         vars(self)["function"] = function
 
-    def _log_rows(self, given: Given) -> Floats:
+    def _rows(self, given: Given) -> Floats:
         rows = np.empty((given.count, len(self.states)))
         with calling(self.name):
             for draws, arguments in given.calls():
@@ -105,6 +109,16 @@ class Categorical(Response):
                     raise ModelError(f"{message} of them for each of {listing(self.states)}.", self.name)
                 for state, column in enumerate(columns):
                     rows[draws, state] = column
+        return rows
+
+    def _log_rows_or_nan(self, given: Given) -> Floats:
+        rows = self._rows(given)
+        sums = rows.sum(axis=1, keepdims=True)
+        valid = (np.abs(sums - 1) <= ROUNDING) & (rows >= 0).all(axis=1, keepdims=True)
+        return np.log(np.where(valid, rows / sums, np.nan))
+
+    def _log_rows(self, given: Given) -> Floats:
+        rows = self._rows(given)
         if bad := normalize_rows(rows.reshape(-1), [len(self.states)], [given.count]):
             raise ModelError(f"The function of {quote(self.name)} gave a row that {bad[2]}", self.name)
         return np.log(rows)

@@ -1,0 +1,123 @@
+"""The grid that refining starts from. It spans all that the prior can reach, and is cut where anything steps."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from likeliest.errors import TooLarge
+from likeliest.infer.methods.integration.axes import Axis, Panels, Scale
+from likeliest.infer.methods.integration.grids import Grid, Layout
+from likeliest.infer.methods.integration.hybrid import Hybrid
+from likeliest.infer.methods.integration.sites import Site, Values
+from likeliest.model.kinds.expressions import COMPARISONS, Call, Name, walk
+from likeliest.support.arrays import Floats
+
+N_DRAWS = 1024
+LEVELS = (0, 0.01, 0.08, 0.25, 0.5, 0.75, 0.92, 0.99, 1)
+SCORES = (-8, -5, -3, -1.5, 0, 1.5, 3, 5, 8)
+FARTHEST_SCORE = 37.0
+# A function of one number is scanned for steps at this many times the points of its axis.
+SCAN, MOST_STEPS, MOST_SCANNED = 64, 32, 1 << 18
+
+
+def wide_draws(hybrid: Hybrid) -> dict[Site, Any]:
+    """The first half are somewhat wider than the prior. In the others, a few scores are as far out as floats go."""
+    rng, shape = np.random.default_rng(0), (len(hybrid.sites), N_DRAWS)
+    scores = 2 * rng.standard_normal((2, *shape))
+    far = rng.random(shape) < 1.5 / len(hybrid.sites)
+    scores[1][far] = np.clip(25 * rng.standard_normal(far.sum()), -FARTHEST_SCORE, FARTHEST_SCORE)
+    return hybrid.simulate(np.hstack(list(scores)), flattened=0.3)
+
+
+def scale_of(site: Site, draws: Values) -> Scale:
+    """An end of a number's range counts only if no continuous parent moves it."""
+    lows, highs = (np.asarray(end, float) for end in site.conditional(draws, 2 * N_DRAWS).law.support())
+    moving, ends = any(parent.node.continuous and not parent.constant for parent in site.inputs), []
+    for sign, own in ((-1, lows), (1, highs)):
+        own = sign * own[~np.isnan(own)]
+        fixed = own.size and not (moving and own.min() < own.max())
+        bound = math.inf if site.below or not site.span else sign * (site.span.high if sign > 0 else site.span.low)
+        ends.append(sign * min(float(own.max()) if fixed else math.inf, bound))
+    return Scale(*ends)
+
+
+def _steps(hybrid: Hybrid, site: Site) -> Iterator[float]:
+    """Yield the values of a number at which its bins or its children are known to step."""
+    yield from site.node.bins.edges if site.node.bins else ()
+    for child in hybrid.children[site]:
+        yield from getattr(child.node, "edges", ())
+        yield from (child.span.low, child.span.high) if child.span and child.kind == "derived" else ()
+        for part in walk(getattr(child.node, "_tree", 0.0)):
+            if isinstance(part, Call) and part.function in COMPARISONS and Name(site.node.name) in part.arguments:
+                yield from (x for x in part.arguments if isinstance(x, float))
+
+
+def _axis(layout: Layout, site: Site, draws: Values) -> Axis:
+    if site.kind == "state":
+        return Axis(np.array([0.0, site.size - 1]), (0, site.size - 1))
+    if site in layout.scored:
+        far = [-FARTHEST_SCORE, -15, 15, FARTHEST_SCORE] * (site in layout.hybrid.above_findings and bool(site.below))
+        return Panels(np.unique([*SCORES, *far]), (-FARTHEST_SCORE, FARTHEST_SCORE), Scale())
+    scale, near, every = scale_of(site, draws), draws[site][:N_DRAWS], draws[site]
+    near, every = near[np.isfinite(near)], every[np.isfinite(every)]
+    if not len(near) or not scale.low < scale.high + site.counts:
+        raise TooLarge("No value of a variable was valid.")
+    if site.counts:
+        if (every != np.round(every)).any():
+            raise TooLarge("A count has values that are not whole.")
+        reach = math.ceil(max(scale.low, -1e15)), math.floor(min(scale.high, 1e15))
+        return Axis(np.clip(np.quantile(near, [0.01, 0.99], method="nearest") + np.array([-16, 16]), *reach), reach)
+    quantiles = np.quantile(near, LEVELS)
+    scale = replace(scale, centre=quantiles[4], unit=max(quantiles[5] - quantiles[3], 1e-9 * abs(quantiles[4]), 1e-100))
+    inner, outer = (np.clip(scale.place(own), *scale.reach) for own in (quantiles, np.quantile(every, [0, 1])))
+    beyond = [*outer, *(0.7 * inner[[0, -1]] + 0.3 * outer)]
+    steps = list(dict.fromkeys(_steps(layout.hybrid, site)))
+    return Panels.cut(scale, [*inner, *beyond], steps)
+
+
+def _profiles(grid: Grid, site: Site) -> Iterator[Floats]:
+    """Yield numbers that tell how a site depends on its inputs, with a last axis for the cells of their scope."""
+    if site.kind == "state":
+        yield site.log_rows(*grid.parents(site))
+    elif site.kind == "derived":
+        yield site.value(*grid.parents(site))
+    else:
+        yield grid.conditional(site).quantile(np.array([[-1.0], [1.0]]))
+
+
+def _jumps(profile: Floats) -> Any:
+    """Mark the gaps along the last axis in which some row moves far more than in those on either side."""
+    profile = np.clip(np.nan_to_num(profile), -1e300, 1e300).reshape(-1, profile.shape[-1])
+    moves = np.abs(np.diff(profile))
+    beside = np.pad(moves, [(0, 0), (2, 2)], "edge")
+    usual = np.maximum(beside[:, :-4], beside[:, 4:])
+    return ((moves > 30 * usual) & (moves > 1e-9 * np.abs(profile[:, 1:]))).any(axis=0)
+
+
+def first_axes(layout: Layout) -> dict[int, Axis]:
+    draws = wide_draws(layout.hybrid)
+    return {site.rank: _axis(layout, site, draws) for site in layout.free}
+
+
+def cut_at_steps(layout: Layout, axes: dict[int, Axis]) -> dict[int, Axis]:
+    """Scan every function of a single number, so that no narrow window in it falls between two points."""
+    dense = {v: axis.split(SCAN) if isinstance(axis, Panels) else axis for v, axis in axes.items()}
+    grid, found = Grid(layout, dense), dict[int, Any]()
+    for site, scope in layout.inputs.items():
+        smooth = [v for v in scope if axes[v].smooth]
+        binned = site.log_table is not None and all(parent.kind != "derived" for parent in site.parents)
+        known = binned or getattr(site.node, "linear", None) or hasattr(site.node, "_linear")
+        if len(smooth) == 1 and not known and math.prod(shape := grid.shape(scope)) <= MOST_SCANNED:
+            for profile in _profiles(grid, site):
+                along = np.moveaxis(profile.reshape(-1, *shape), 1 + scope.index(smooth[0]), -1)
+                found[smooth[0]] = found.get(smooth[0], False) | _jumps(along)
+    cut = dict(axes)
+    for v, jumps in found.items():
+        edges, points = axes[v].edges, dense[v].points
+        at = np.flatnonzero(jumps & (np.diff(points) > 1e-9))
+        at = at[np.argsort(np.abs(at - len(points) / 2))[:MOST_STEPS]]
+        cut[v] = replace(axes[v], edges=np.unique([*edges, *points[at], *points[at + 1]]))
+    return cut

@@ -1,0 +1,166 @@
+"""A hybrid problem as tables of logs over the points of its axes."""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from likeliest.infer.methods.integration.axes import Axis, Panels
+from likeliest.infer.methods.integration.hybrid import Hybrid
+from likeliest.infer.methods.integration.log_tables import Scope, Table, union
+from likeliest.infer.methods.integration.sites import Conditional, Site, strictly
+from likeliest.model.kinds.densities import STANDARD_NORMAL
+from likeliest.support.arrays import Floats
+
+_Kept = TypeVar("_Kept")
+
+
+class Factor(NamedTuple):
+    """`hopeful` is what the logs might be if each peak that falls between two points had been hit.
+
+    Attributes:
+        doubtful: For each variable, the cells at such a peak along its axis.
+        invalid: The cells that were NaN, or None.
+    """
+
+    table: Table
+    hopeful: Table
+    doubtful: Mapping[int, Any]
+    invalid: Any = None
+
+
+class Layout:
+    """Which sites get an axis, and on which axes each site's value and each factor depend.
+
+    A number that nothing depends on is `scored`: its axis is that of its normal score, along which it is smooth
+    however closely it follows its parents. So is one whose range moves with other values.
+    """
+
+    def __init__(self, hybrid: Hybrid) -> None:
+        self.hybrid, self.free, self.scored = hybrid, list[Site](), set[Site]()
+        self.inputs, self.scopes, self.factors = dict[Site, Scope](), dict[Site, Scope](), dict[Site, Scope]()
+        for site in hybrid.sites:
+            inputs = self.inputs[site] = union(self.scopes[parent] for parent in site.inputs)
+            free = not site.pinned and (site.kind == "state" or (site.kind == "number" and hybrid.is_read(site)))
+            scored = free and site.kind == "number" and (bool(site.below) or not hybrid.children[site])
+            scored = scored and (bool(site.below) or not site.counts)
+            self.free += [site] * free
+            self.scored |= {site} if scored else set()
+            own = (site.rank,) * free
+            self.scopes[site] = () if site.constant else own if free and not scored else (*own, *inputs)
+            if free and not scored:
+                self.factors[site] = (*own, *inputs)
+            elif site.span and site.kind != "given":
+                self.factors[site] = inputs
+
+
+class Grid:
+    """What depends only on axes that are as they were in `earlier` is not worked out again."""
+
+    def __init__(self, layout: Layout, axes: Mapping[int, Axis], earlier: "Grid | None" = None) -> None:
+        self.layout, self.axes = layout, axes
+        self.kept: dict[tuple[str, Site], tuple[Scope, Any]] = {}
+        if earlier:
+            same = {v for v, axis in axes.items() if axis is earlier.axes[v]}
+            self.kept = {key: own for key, own in earlier.kept.items() if same.issuperset(own[0])}
+
+    def shape(self, scope: Scope) -> list[int]:
+        return [len(self.axes[v]) for v in scope]
+
+    def _once(self, what: str, site: Site, scope: Scope, work: Callable[[Site], _Kept]) -> _Kept:
+        if (what, site) not in self.kept:
+            self.kept[what, site] = scope, work(site)
+        result: _Kept = self.kept[what, site][1]
+        return result
+
+    def parents(self, site: Site) -> tuple[dict[Site, Any], int]:
+        """Return the values of a site's inputs at each cell of their scope, and the number of cells."""
+        shape = self.shape(scope := self.layout.inputs[site])
+        values = {u: np.broadcast_to(self.value(u).over(scope), shape).ravel() for u in site.inputs}
+        return values, math.prod(shape)
+
+    def conditional(self, site: Site) -> Conditional:
+        return self._once("law", site, self.layout.inputs[site], lambda site: site.conditional(*self.parents(site)))
+
+    def value(self, site: Site) -> Table:
+        scope = self.layout.scopes[site]
+        return Table(scope, self._once("value", site, scope, self._value).reshape(self.shape(scope)))
+
+    def _value(self, site: Site) -> Any:
+        if site.constant:
+            assert site.span
+            return np.array(site.span.low, np.int64 if site.kind == "state" else float)
+        if site.kind == "derived":
+            return site.value(*self.parents(site))
+        if site.pinned:
+            return np.broadcast_to(self.conditional(site).low, self.conditional(site).count)
+        values = self.axes[site.rank].values
+        if site in self.layout.scored:
+            return self.conditional(site).quantile(values[:, None])
+        return values.astype(np.int64) if site.kind == "state" else values
+
+    def weights(self, site: Site, coarse: bool = False) -> Table:
+        axis = self.axes[site.rank]
+        prior = STANDARD_NORMAL.log_density(axis.values) if site in self.layout.scored else 0.0
+        return Table((site.rank,), axis.log_weights(coarse) + prior)
+
+    def logs(self, site: Site) -> Floats:
+        """Return a site's factor, flat or with a row for each of its own points, with its penalties."""
+        own = self.layout.factors[site] != self.layout.inputs[site]
+        if site.kind == "derived":
+            return site.weigh_value(site.value(*self.parents(site)))
+        if site.kind == "number":
+            conditional = self.conditional(site)
+            return (
+                conditional.log_density(self.axes[site.rank].values[:, None]) if own else conditional.log_likelihood()
+            )
+        rows = site.log_rows(*self.parents(site))
+        return np.asarray(site.weigh_state(rows, np.arange(site.size)[:, None]) + (rows if own else 0.0))
+
+    def factor(self, site: Site) -> Factor:
+        return self._once("factor", site, self.layout.factors[site], self._factor)
+
+    def _factor(self, site: Site) -> Factor:
+        scope, inputs = self.layout.factors[site], self.layout.inputs[site]
+        guide, invalid = self.logs(site).reshape(self.shape(scope)), None
+        if not guide.max() < math.inf:
+            invalid, guide = np.isnan(guide), np.where(guide < math.inf, guide, -math.inf)
+        logs, most = strictly(guide), np.full((), math.inf)
+        if site.kind == "number" and scope != inputs:
+            # No point can hold more than all of the probability, however wide its panel.
+            most = Table(scope[:1], -self.axes[site.rank].log_weights()).over(scope)
+            logs = np.minimum(logs, most)
+        peaks = {v: own for axis, v in enumerate(scope) if (own := _peaks(guide, axis, self.axes[v])) is not None}
+        hopeful, doubtful = logs, {}
+        if peaks:
+            ceiling = self.conditional(site).ceiling().reshape(self.shape(inputs)) if site.kind == "number" else 0.0
+            if site.span and not site.pinned and scope == inputs:
+                ceiling = np.minimum(ceiling + np.log(site.span.high - site.span.low) * (not site.below), 0.0)
+            ceiling = np.minimum(np.nan_to_num(ceiling, nan=-math.inf, posinf=0.0, neginf=-math.inf), most)
+            short = logs < ceiling - 1
+            for v, peak in peaks.items():
+                doubtful[v] = _widened(peak & short, scope.index(v))
+                hopeful = np.where(doubtful[v], np.maximum(logs, ceiling), hopeful)
+        return Factor(Table(scope, logs), Table(scope, hopeful), doubtful, invalid)
+
+
+def _peaks(logs: Floats, axis: int, points: Axis) -> Any:
+    """Mark the points that are higher than both neighbours and far above one, and the ends that are still rising."""
+    if not isinstance(points, Panels) and not points.open_ends.any():
+        return None
+    logs = np.moveaxis(logs, axis, 0)
+    rise, peaks = logs[1:] - logs[:-1], np.zeros_like(logs, bool)
+    if isinstance(points, Panels):
+        peaks[1:-1] = (rise[:-1] > 0) & (rise[1:] <= 0) & ((rise[:-1] > 1) | (rise[1:] < -1))
+    if len(rise):
+        peaks[0], peaks[-1] = (rise[0] < -1e-6) & points.open_ends[0], (rise[-1] > 1e-6) & points.open_ends[1]
+    return np.moveaxis(peaks, 0, axis) if peaks.any() else None
+
+
+def _widened(marks: Any, axis: int) -> Any:
+    marks = np.moveaxis(marks, axis, 0)
+    wider = marks.copy(order="K")
+    wider[1:] |= marks[:-1]
+    wider[:-1] |= marks[1:]
+    return np.moveaxis(wider, 0, axis)

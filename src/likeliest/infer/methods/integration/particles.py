@@ -1,0 +1,145 @@
+"""Many joint values of a hybrid problem at once, and how they follow from coordinates.
+
+A number has two coordinates. Its normal score given its parents suits one that follows them closely, and its own place
+on its scale suits one that the findings hold fast (Papaspiliopoulos, Roberts and Sköld 2007).
+"""
+
+import copy
+import math
+from collections.abc import Iterable, Sequence
+from itertools import accumulate
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+
+from likeliest.infer.methods.integration.first_grid import scale_of, wide_draws
+from likeliest.infer.methods.integration.hybrid import Hybrid, pick
+from likeliest.infer.methods.integration.integrating import Quantity
+from likeliest.infer.methods.integration.sites import Conditional, Site, penalty
+from likeliest.model.kinds.densities import STANDARD_NORMAL
+from likeliest.support.arrays import Floats, Ints
+
+
+class Particles(NamedTuple):
+    """Each array has a column for each particle. Densities are those of the scores and the states.
+
+    Attributes:
+        scores, places, log_slopes: A row for each number. The last is ln d place / d score.
+        states: A row for each state site, with the row of `rows` that it took.
+        rows: P(state | parents), for all states of all sites.
+        quantities: A row for each.
+    """
+
+    scores: Floats
+    places: Floats
+    log_slopes: Floats
+    states: Ints
+    rows: Floats
+    log_prior: Floats
+    log_likelihood: Floats
+    quantities: Floats
+
+    @property
+    def size(self) -> int:
+        return len(self.log_prior)
+
+    @property
+    def log_joint(self) -> Floats:
+        return self.log_prior + self.log_likelihood
+
+    def take(self, columns: Any) -> Self:
+        return type(self)._make(own.take(columns, axis=-1) for own in self)
+
+    def updated(self, others: Self, taken: Any) -> Self:
+        return type(self)._make(np.where(taken, new, old) for old, new in zip(self, others, strict=True))
+
+    @classmethod
+    def joined(cls, groups: Sequence[Self]) -> Self:
+        return cls._make(np.concatenate(own, axis=-1) for own in zip(*groups, strict=True))
+
+
+class Space:
+    """The sites that are left to chance."""
+
+    def __init__(self, hybrid: Hybrid, quantities: Sequence[Quantity]) -> None:
+        self.hybrid, self.quantities = hybrid, quantities
+        free = [site for site in hybrid.sites if not site.pinned]
+        numbers = [site for site in free if site.kind == "number" and hybrid.is_read(site)]
+        self.numbers = {site: i for i, site in enumerate(numbers)}
+        self.states = {site: i for i, site in enumerate(site for site in free if site.kind == "state")}
+        self.starts = [0, *accumulate(site.size for site in self.states)]
+        # A row for each state site, with a 1 for each of its states.
+        self.blocks = sparse.csr_array(
+            (np.ones(n := self.starts[-1]), np.arange(n), self.starts), (len(self.states), n)
+        )
+        # Only a number that a finding bears on gains by a second coordinate.
+        placeable = [site for site in numbers if not site.counts and site in hybrid.above_findings]
+        draws = wide_draws(hybrid) if placeable else {}
+        self.scales = {site: scale_of(site, draws) for site in placeable}
+
+    def showing(self, sites: Iterable[Site]) -> Self:
+        """Return the same, with the values of some sites as the quantities."""
+        other = copy.copy(self)
+        other.quantities = [Quantity([site], 0) for site in sites]
+        return other
+
+    def particles(self, points: Floats, placed: Any, uniforms: Floats, tilts: Floats, flatness: Floats) -> Particles:
+        """`points` has a place where `placed`, and otherwise a score. A state follows from a uniform by `chances`."""
+        count, values = points.shape[1], dict[Site, Any]()
+        flatness = np.broadcast_to(flatness, uniforms.shape)
+        scores, (places, log_slopes) = points.copy(), np.full((2, *points.shape), math.nan)
+        states, rows = np.empty(uniforms.shape, np.int64), np.empty(tilts.shape)
+        log_likelihood, broken = np.zeros(count), np.zeros(count, bool)
+        for site in self.hybrid.sites:
+            logs: Any = 0.0
+            if site.constant and site.span:
+                values[site] = int(site.span.low) if site.kind == "state" else site.span.low
+            if site.kind == "state":
+                log_rows = site.log_rows(values, count)
+                if (i := self.states.get(site)) is not None:
+                    own, lost = slice(*self.starts[i : i + 2]), np.isnan(log_rows).any(axis=0)
+                    rows[own], logs = np.where(lost, 1 / site.size, np.exp(log_rows)), np.where(lost, math.nan, 0.0)
+                    values[site] = pick(chances(rows[own], tilts[own], flatness[i]), uniforms[i])
+                    states[i] = own.start + values[site]
+                logs = logs + site.weigh_state(log_rows, values[site])
+            elif site.kind == "number":
+                conditional = site.conditional(values, count)
+                logs = conditional.log_likelihood() if site.span else 0.0
+                if (i := self.numbers.get(site)) is not None:
+                    values[site] = self._number(conditional, scores[i], placed[i], places[i], log_slopes[i])
+                elif site.pinned:
+                    values[site] = conditional.low
+            elif site.kind == "derived":
+                value = values.setdefault(site, own_value := site.value(values, count))
+                logs = site.weigh_value(own_value) if site.span else 0.0 * value
+            if site in self.hybrid.above_findings:
+                log_likelihood += logs
+            else:
+                broken |= np.isnan(logs)
+        log_prior = STANDARD_NORMAL.log_density(scores).sum(axis=0) + np.log(np.take_along_axis(rows, states, 0)).sum(0)
+        quantities = np.array([np.where(broken, math.nan, own.of(values)) for own in self.quantities]).reshape(
+            -1, count
+        )
+        log_prior = np.where(np.isnan(log_prior), -math.inf, log_prior)
+        log_likelihood = np.where(log_likelihood < math.inf, log_likelihood, penalty(math.inf))
+        return Particles(scores, places, log_slopes, states, rows, log_prior, log_likelihood, quantities)
+
+    def _number(self, own: Conditional, scores: Floats, placed: Any, places: Floats, log_slopes: Floats) -> Floats:
+        """Return the values, and fill in the coordinates. `scores` comes with the places of those that are `placed`."""
+        if (scale := self.scales.get(own.site)) is None:
+            return own.quantile(scores)
+        given = scores.copy()
+        values = scale.value(given) if placed.all() else own.quantile(np.where(placed, 0.0, scores))
+        if placed.any():
+            values = np.where(placed, scale.value(given), values)
+            scores[placed] = np.broadcast_to(own.law.score(values), len(scores))[placed]
+        places[:] = np.where(placed, given, scale.place(values))
+        log_slopes[:] = STANDARD_NORMAL.log_density(scores) - own.law.log_density(values) - scale.log_slope(places)
+        return np.where(np.isfinite(scores), values, math.nan)
+
+
+def chances(rows: Floats, tilts: Floats, flatness: Floats | float) -> Floats:
+    """Return a site's rows times some tilts, mixed with equal chances for all its possible states."""
+    tilted, possible = rows * tilts, rows > 0
+    return np.asarray((1 - flatness) * tilted / tilted.sum(axis=0) + flatness * possible / possible.sum(axis=0))

@@ -1,0 +1,232 @@
+"""Adaptive quadrature, with the discrete variables summed exactly.
+
+As in dynamic discretisation (Neil, Tailor and Marquez 2007), each number has a grid of its own, elimination solves the
+grids together, and the grids are refined where the error is. Here a grid has points with weights in place of bins,
+which keeps far tails right, and a peak that may lie between two points counts as an error until it is found.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from likeliest.errors import TooLarge
+from likeliest.infer.methods.integration.axes import Axis, Panels
+from likeliest.infer.methods.integration.first_grid import cut_at_steps, first_axes
+from likeliest.infer.methods.integration.grids import Grid, Layout
+from likeliest.infer.methods.integration.hybrid import Hybrid
+from likeliest.infer.methods.integration.integrating import Estimate, Integrating, Quantity, Summary
+from likeliest.infer.methods.integration.log_tables import Scope, Table, elimination_order, log_sum, union
+from likeliest.infer.methods.integration.surveys import Errors, Survey, add, errors_in, exp, total_of
+from likeliest.infer.methods.sampling.summaries import Sketch
+from likeliest.results.distributions import Points
+from likeliest.results.provenance import Sampling, Z
+from likeliest.support.arrays import Floats
+
+# The error that is sought: the least where a round is cheap, and more as the cells of a clique pass CHEAP.
+LEAST_ERROR, MOST_SOUGHT, CHEAP = 1e-7, 1e-3, 4000
+# Past this error the grids are not trusted.
+MOST_ERROR = 3e-3
+# The cells of one clique, and those of all rounds for each axis.
+LARGEST_CLIQUE, WORK_AN_AXIS = 1_500_000, 2_500_000
+MOST_AXES, MOST_ROUNDS, BYTES_A_CELL = 2000, 60, 120
+# A state with less probability, or a number with a larger kurtosis, gets a sum of its own that is tilted to its tail.
+RARE, LONG_TAILED = 1e-3, 30.0
+# A moment is taken to be infinite if much of it comes from cells with a log probability below this.
+BEYOND_BELIEF = -140.0
+QUANTILE_CELLS = 200_000
+
+
+def _beyond_reach(reason: str) -> TooLarge:
+    return TooLarge(f"Quadrature cannot answer this, since {reason}. Use the method sequential_monte_carlo.")
+
+
+@dataclass
+class _Reading:
+    """What one round says of a quantity: its probabilities or its mean, and their errors."""
+
+    values: Table
+    estimate: Any
+    error: Any
+    spread: float = 0.0  # of a number
+    errors: Errors = field(default_factory=dict)
+
+
+class Quadrature(Integrating):
+    @np.errstate(all="ignore")
+    def _estimate(self, hybrid: Hybrid, quantities: Sequence[Quantity]) -> Estimate:
+        layout = Layout(hybrid)
+        scopes = [union(layout.scopes[site] for site in own.sites) for own in quantities]
+        goal = min(MOST_ERROR, (self.settings.tolerance or math.inf) / Z)
+        work, last = 0, None
+        for grid, order, cells, plan in self._rounds(layout, scopes):
+            sought = min(max(LEAST_ERROR * (cells / len(order or [0]) / CHEAP) ** 2.5, LEAST_ERROR), MOST_SOUGHT, goal)
+            survey, work = Survey(grid, order, scopes), work + cells
+            add(plan, survey.errors, 1 / sought)
+            if total_of(survey.errors) < 0.1 and survey.log_total > -math.inf:
+                last = survey, [self._read(survey, i, own, plan, sought) for i, own in enumerate(quantities)]
+        if last is None or not _within(*last, quantities, goal):
+            raise _beyond_reach("its grids did not settle")
+        return self._report(*last, quantities, work)
+
+    def _rounds(self, layout: Layout, scopes: Sequence[Scope]) -> Iterator[tuple[Grid, list[int], int, Errors]]:
+        """Yield each grid, an order, its cells, and room for its errors as multiples of what is sought."""
+        if len(layout.free) > MOST_AXES:
+            raise _beyond_reach("it has too many variables")
+        scopes = [*scopes, *layout.factors.values(), *(layout.scopes[site] for site in layout.scored)]
+        if max((sum(layout.hybrid.sites[v].kind == "number" for v in scope) for scope in scopes), default=0) > 3:
+            raise _beyond_reach("too many continuous variables act together")
+        axes, grid, work = first_axes(layout), None, 0
+        cliques = elimination_order(scopes, {v: len(axis) for v, axis in axes.items()})
+        budget = WORK_AN_AXIS * (2 + sum(axis.varies for axis in axes.values()))
+        paired = {v for _, clique in cliques if sum(axes[u].smooth for u in clique) > 1 for v in clique}
+        for done in range(MOST_ROUNDS):
+            sizes = [math.prod(len(axes[v]) for v in clique) for _, clique in cliques] or [1]
+            work += sum(sizes)
+            if max(sizes) > LARGEST_CLIQUE or work > budget or BYTES_A_CELL * sum(sizes) > self.settings.memory:
+                return
+            if done and self.run.spent() > self.settings.seconds:
+                return
+            axes = axes if done else cut_at_steps(layout, axes)
+            grid, plan = Grid(layout, axes, grid), Errors()
+            yield grid, [v for v, _ in cliques], sum(sizes), plan
+            if self.settings.progress:
+                self.settings.progress(min(work / budget, 1.0))
+            if total_of(plan) <= len(plan) ** 0.5 or (finer := _refined(axes, plan, paired)) == axes:
+                return
+            axes = finer
+
+    def _read(self, survey: Survey, i: int, quantity: Quantity, plan: Errors, sought: float) -> _Reading:
+        """Add to the `plan` what a quantity needs."""
+        grid, scope = survey.grid, survey.scopes[i]
+        shape = grid.shape(scope)
+        cells = quantity.of({site: grid.value(site).over(scope) for site in quantity.sites})
+        values = Table(scope, np.broadcast_to(cells, shape))
+        logs, hopeful = (np.broadcast_to(own[i], shape) for own in (survey.posteriors, survey.hopeful))
+        if survey.invalid + exp(logs[np.isnan(values.cells)]).sum() > LEAST_ERROR:
+            raise _beyond_reach("a variable is NaN at some of its points")
+        reading, tilt = (_states if quantity.size else _number)(grid, quantity, values, logs, hopeful)
+        add(plan, reading.errors, 1 / sought)
+        error = total_of(survey.errors)
+        if tilt is None:
+            reading.error += error * (2 * reading.spread if not quantity.size else 1.0)
+            return reading
+        tilted = Survey(grid, survey.order, (), Table(scope, tilt)).errors
+        add(plan, tilted, 1 / max(sought, MOST_SOUGHT / 10))
+        if not quantity.size:
+            reading.error += 3 * (total_of(tilted) + error) * _deviation(values.cells, logs, reading.estimate)
+            return reading
+        relative = np.count_nonzero(reading.estimate) * total_of(tilted) + error
+        bound = np.where((reading.estimate > 0) & (relative < 0.2), reading.estimate * relative, math.inf)
+        reading.error = np.minimum(reading.error + error, bound)
+        return reading
+
+    def _report(self, survey: Survey, readings: list[_Reading], quantities: Sequence[Quantity], work: int) -> Estimate:
+        log_total, coarse = survey.coarse()
+        summaries = []
+        for i, (quantity, reading) in enumerate(zip(quantities, readings, strict=True)):
+            cells = reading.values.cells
+            logs = np.broadcast_to(coarse[i], cells.shape)
+            other = _tally(cells, logs, quantity.size) if quantity.size else _mean(cells, logs)
+            error = np.maximum(
+                np.maximum(reading.error, np.abs(other - reading.estimate)), 1e-13 * abs(reading.estimate)
+            )
+            points = None if quantity.size else _distribution(survey, i, quantity, reading)
+            summaries.append(Summary(reading.estimate, error if reading.values.scope else 0 * error, points))
+        error = max(total_of(survey.errors), abs(log_total - survey.log_total), 1e-13 * (1 + abs(log_total)))
+        sampling = Sampling("quadrature", work, 0.25 / error**2, 1.0, self.run.seed, "tolerance")
+        return Estimate(survey.log_total, error, summaries, sampling)
+
+
+def _refined(axes: dict[int, Axis], plan: Errors, paired: set[int]) -> dict[int, Axis]:
+    """Each panel may have an equal share of the error. One that is far below the worst waits for that to go."""
+    worst = max(float(own.max()) for own in plan.values())
+    allowed = max(len(plan) ** 0.5 / sum(np.count_nonzero(own > worst / 1e3) for own in plan.values()), worst / 1e5)
+    finer = dict(axes)
+    for v, own in plan.items():
+        excess = own / min(allowed, worst / 2)
+        finer[v] = axes[v].refined(excess * (1 if v in paired else 16), 4 if v in paired else 8)
+    return finer
+
+
+def _within(survey: Survey, readings: Sequence[_Reading], quantities: Sequence[Quantity], goal: float) -> bool:
+    errors = [
+        np.max(reading.error) / (1.0 if own.size else 4 * reading.spread or 1.0)
+        for own, reading in zip(quantities, readings, strict=True)
+        if reading.spread < math.inf
+    ]
+    return bool(max([total_of(survey.errors), *errors]) <= goal)
+
+
+def _tally(states: Floats, logs: Floats, size: int) -> Floats:
+    known = ~np.isnan(states)
+    return np.minimum(np.bincount(states[known].astype(np.int64), exp(logs[known]), size), 1.0)
+
+
+def _states(grid: Grid, quantity: Quantity, values: Table, logs: Floats, _: Floats) -> tuple[_Reading, Floats | None]:
+    """Return also a tilt, if some state is rare."""
+    states, errors = np.nan_to_num(values.cells).astype(np.int64), Errors()
+    p = _tally(values.cells, logs, quantity.size)
+    if any(grid.axes[v].smooth for v in values.scope):
+        # Bins. This number steps from any of them to any that is near.
+        errors = errors_in(grid, values.scope, exp(logs) * (states % 3 - 1))
+    tilt = -np.log(np.maximum(p, 1e-100))[states] if ((p > 1e-100) & (p < RARE)).any() else None
+    return _Reading(values, p, np.full(len(p), total_of(errors)), errors=errors), tilt
+
+
+def _mean(values: Floats, logs: Floats) -> float:
+    """Sums around the likeliest value lose no digits to a large mean."""
+    centre = np.nan_to_num(values.flat[logs.argmax()])
+    return float(centre + np.nansum((values - centre) * exp(logs)))
+
+
+def _log_distances(values: Floats, mean: float) -> Floats:
+    return np.asarray(np.log(np.nan_to_num(np.abs(values - mean))))
+
+
+def _deviation(values: Floats, logs: Floats, mean: float) -> float:
+    return float(exp(log_sum(np.atleast_1d(logs + _log_distances(values, mean)))))
+
+
+def _number(grid: Grid, _: Quantity, values: Table, logs: Floats, hopeful: Floats) -> tuple[_Reading, Floats | None]:
+    """Return also a tilt, if the mean or the std may hang on rare values."""
+    mean = _mean(values.cells, logs)
+    distance = _log_distances(values.cells, mean)
+
+    def log_moment(power: int, logs: Floats) -> float:
+        return float(log_sum(np.atleast_1d(logs + power * distance)))
+
+    first, second = log_moment(1, logs), log_moment(2, logs)
+    if first == -math.inf:
+        return _Reading(values, mean, abs(_mean(values.cells, hopeful) - mean)), None
+    remote = np.where(logs < BEYOND_BELIEF, logs, -math.inf)
+    if log_moment(1, remote) > first + math.log(MOST_SOUGHT):
+        return _Reading(values, mean, math.inf, math.inf), None
+    finite = log_moment(2, remote) < second + math.log(MOST_SOUGHT)
+    sign = np.nan_to_num(np.sign(values.cells - mean))
+    errors = errors_in(grid, values.scope, sign * exp(logs + distance - first))
+    error = total_of(errors) * math.exp(first)
+    if finite:
+        add(errors, errors_in(grid, values.scope, exp(logs + 2 * distance - second)), 0.1)
+    reading = _Reading(values, mean, error, math.exp(second / 2) if finite else math.inf, errors)
+    if finite and max(log_moment(4, logs), log_moment(4, hopeful)) < 2 * second + math.log(LONG_TAILED):
+        return reading, None
+    tilt = np.logaddexp(0.0, distance - first)
+    return reading, np.logaddexp(tilt, 2 * distance - second - 2) if finite else tilt
+
+
+def _distribution(survey: Survey, i: int, quantity: Quantity, reading: _Reading) -> Points:
+    """For quantiles the posterior is spread over many more points."""
+    grid, (scope, values) = survey.grid, reading.values
+    mass = exp(np.broadcast_to(survey.posteriors[i], values.shape))
+    smooth = {v: axis for v in scope if isinstance(axis := grid.axes[v], Panels)}
+    if smooth and (parts := min(int((QUANTILE_CELLS / values.size) ** (1 / len(smooth))), 32)) > 1:
+        finer = {v: axis.split(parts) for v, axis in smooth.items()}
+        for v, axis in smooth.items():
+            mass = axis.resampled(mass, scope.index(v), finer[v])
+        values = Grid(grid.layout, {**grid.axes, **finer}, grid).value(quantity.sites[0]).cells
+    kept, sketch = (mass > 1e-100) & ~np.isnan(values), Sketch()
+    sketch.add(np.asarray(values[kept], float), mass[kept], 1.0)
+    return Points.of(sketch.points, sketch.mass, (reading.estimate, reading.spread))
