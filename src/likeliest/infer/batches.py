@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -28,8 +28,7 @@ from likeliest.infer.case_answers import (
 from likeliest.infer.case_groups import CaseGroups, distinct_cases
 from likeliest.infer.choose import choose_for_cases, may_estimate, needs_continuous
 from likeliest.infer.lowering.lower import Engine
-from likeliest.infer.methods.batch_elimination import BatchElimination
-from likeliest.infer.problem import Goal, ZeroTotal
+from likeliest.infer.problem import MANY_CASES, Goal, Problem, ZeroTotal
 from likeliest.infer.queries import Query
 from likeliest.infer.settings import METHODS, Settings
 from likeliest.infer.threads import Crew
@@ -37,6 +36,9 @@ from likeliest.model.findings import CaseFindings
 from likeliest.results.assignments import shortfall
 from likeliest.support.arrays import Floats, Ints
 from likeliest.support.reporting import Progress, within
+
+if TYPE_CHECKING:
+    from likeliest.infer.lowering.case_lowering import Loop
 
 # Each clash is held against a bounded number of cases, and each case against a bounded number of clashes.
 EXPLAINED_AT_ONCE = 10_000
@@ -68,7 +70,7 @@ class Batch:
         self.threaded = not needs_continuous(engine.model, named)
         self.rows = MarginalRows(engine.model, targets if goal == "marginals" else (), self.estimating)
         self.groups = CaseGroups(engine, columns)
-        self.loops: dict[tuple[Goal, bytes], BatchElimination | None] = {}
+        self.loops: dict[tuple[Goal, bytes], Loop | None] = {}
         self.conflicts: list[tuple[list[int], Ints, str]] = []
 
     def solve(self, cases: CaseFindings, outcomes: Outcomes, crew: Crew, progress: Progress | None) -> Answers:
@@ -118,7 +120,7 @@ class Batch:
             return ranked(values, log_totals, log_evidence)
         return Answers(values, log_totals[0], log_evidence, runs=runs if self.estimating else None)
 
-    def loop_for(self, goal: Goal, key: bytes, fullest: Callable[[], Query]) -> BatchElimination | None:
+    def loop_for(self, goal: Goal, key: bytes, fullest: Callable[[], Query]) -> "Loop | None":
         """Return the kernel's loop for a group of cases, or None if each must be lowered or solved by itself."""
         if (goal, key) not in self.loops:
             if len(self.loops) == MOST_PROBLEMS_KEPT:
@@ -127,9 +129,19 @@ class Batch:
             targets, count = ((), 1) if goal == "total" else (self.targets, self.top or 1)
             # Whatever is refused here is tried again for each case, which then gets its own answer or message.
             with suppress(Error):
-                problem = fullest().lower(goal, targets, "A table of cases")
-                self.loops[goal, key] = choose_for_cases(problem, self.settings, self.columns, count)
+                problem = fullest().lower(goal, targets, MANY_CASES)
+                self.loops[goal, key] = self._loop(problem, count)
         return self.loops[goal, key]
+
+    def _loop(self, problem: Problem, count: int) -> "Loop | None":
+        if not self.engine.pending:
+            method = choose_for_cases(problem, self.settings, self.columns, count)
+            return method.run if method else None
+        from likeliest.infer.lowering.case_lowering import CaseLowering
+
+        lowering = CaseLowering(problem, self.settings, self.columns)
+        method = choose_for_cases(lowering.discrete, self.settings, lowering.columns, count)
+        return partial(lowering.run, method.run) if method else None
 
     def _best(self, query: Query, values: Ints, totals: Floats) -> str:
         """Return what is in doubt about the answers, if anything."""
@@ -188,6 +200,9 @@ class _Sweep:
     def query(self, codes: Ints) -> Query:
         return Query(self.batch.engine, self.cases.case(codes), self.settings)
 
+    def _standing_for(self, fullest: Ints) -> Query:
+        return Query(self.batch.engine, self.batch.groups.findings(self.cases, fullest), self.settings)
+
     def run(
         self,
         goal: Goal,
@@ -199,10 +214,10 @@ class _Sweep:
     ) -> None:
         """`alone` answers a case that the kernel's loop does not, and returns what is in doubt about it."""
         batch, codes, done = self.batch, self.cases.codes, 0
-        for key, fullest, group in batch.groups.of(codes, rows):
-            if loop := batch.loop_for(goal, key, partial(self.query, fullest)):
+        for key, fullest, group in batch.groups.of(self.cases, rows):
+            if loop := batch.loop_for(goal, key, partial(self._standing_for, fullest)):
                 report = within(progress, done / len(rows), len(group) / len(rows))
-                loop.run(self.cases, group, values, log_total, self.crew, report)
+                loop(self.cases, group, values, log_total, self.crew, report)
                 done += int(np.count_nonzero(~np.isnan(log_total[group])))
 
         def answer(case: int) -> tuple[int, int, str]:

@@ -1,20 +1,21 @@
 """Sorts cases into those that are equal, and those that lower to the same problem."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from likeliest.infer.case_answers import OK, Outcomes
 from likeliest.infer.lowering.lower import Engine
-from likeliest.kernel.compiled import UNOBSERVED, find_equal
+from likeliest.kernel.compiled import UNOBSERVED
 from likeliest.model.arcs import with_ancestors
-from likeliest.support.arrays import Ints, places_by_label
+from likeliest.model.bins import Interval
+from likeliest.model.findings import CaseFindings, Findings, alike, first_equal
+from likeliest.model.graph import Graph
+from likeliest.support.arrays import Ints
 
-
-def _first_equal(codes: Ints) -> Ints:
-    first = np.empty(codes.shape[1], np.int64)
-    find_equal(codes, first)
-    return first
+# Continuous variables that a blank may join get one likelihood for all cases, if it has at most this many cells.
+MOST_CELLS_SHARED = 32
 
 
 def distinct_cases(codes: Ints, outcomes: Outcomes) -> tuple[Ints, Ints, Ints]:
@@ -22,7 +23,7 @@ def distinct_cases(codes: Ints, outcomes: Outcomes) -> tuple[Ints, Ints, Ints]:
     cases, valid = np.arange(codes.shape[1]), outcomes.status == OK
     # No valid case has these findings, so none is taken for a copy of an invalid one.
     codes[0, ~valid] = UNOBSERVED - 1
-    first = _first_equal(codes)
+    first = first_equal(codes)
     copies = cases[valid & (first != cases)]
     return cases[valid & (first == cases)], copies, first[copies]
 
@@ -30,36 +31,67 @@ def distinct_cases(codes: Ints, outcomes: Outcomes) -> tuple[Ints, Ints, Ints]:
 class CaseGroups:
     """Lowering depends on a case only through its findings on pending nodes, and on which of those lie above the rest.
 
-    So the columns below the same pending nodes count as one, which has a finding if any of them has.
+    So the columns below the same pending nodes count as one, which has a finding if any of them has. Most continuous
+    columns do not count at all, since they are folded case by case.
     """
 
     def __init__(self, engine: Engine, columns: Sequence[int]) -> None:
         model, below = engine.model, dict[frozenset[int], list[int]]()
-        self.n_columns = len(columns)
+        self.columns, self.continuous = columns, {i: v for i, v in enumerate(columns) if model.nodes[v].continuous}
         # Each with the code that stands for all its findings but a state.
         self.pending = {
-            i: 0 if model.nodes[v].continuous else model.cardinality[v]
-            for i, v in enumerate(columns)
-            if v in engine.pending
+            i: model.cardinality[v] for i, v in enumerate(columns) if v in engine.pending and i not in self.continuous
         }
+        self.telling = list(self.continuous)
+        plain = not model.local_limits and all(model.nodes[v]._lowering == "continuous" for v in engine.pending)
+        if self.continuous and plain:
+            cutting = _cutting(model)
+            self.telling = [i for i, v in self.continuous.items() if v in cutting]
         for i, v in enumerate(columns):
             if v in engine.unlowered and v not in engine.pending:
                 below.setdefault(engine.pending.intersection(with_ancestors(model.parents, [v])), []).append(i)
         self.below = list(below.values())
 
-    def of(self, codes: Ints, rows: Ints) -> Iterator[tuple[bytes, Ints, Ints]]:
-        """Yield each group's key, the codes of a case that needs all that any case of it could, and its rows."""
-        fullest = np.full(self.n_columns, UNOBSERVED)
+    def of(self, cases: CaseFindings, rows: Ints) -> Iterator[tuple[bytes, Ints, Ints]]:
+        """Yield each group's key, the codes of a case that needs all that any case of it could, and its rows.
+
+        The code of a continuous column is 0 if every case has a number there, and 1 if it may have any finding.
+        """
+        codes, fullest = cases.codes, np.full(len(self.columns), UNOBSERVED)
+        fullest[list(self.continuous)] = 1
         if not len(rows):
             return
-        if not self.pending and not self.below:
+        if not self.pending and not self.below and not self.telling:
             yield b"", fullest, rows
             return
         own = [np.minimum(codes[i, rows], other) for i, other in self.pending.items()]
+        own += [np.minimum(cases.patterns(self.columns[i], codes[i, rows]), 1) for i in self.telling]
         keys = np.array([*own, *(codes[columns].max(axis=0)[rows] >= 0 for columns in self.below)], np.int64)
-        for group in places_by_label(_first_equal(keys)):
+        for group in alike(keys):
             key, case = keys[:, group[0]], fullest.copy()
             case[list(self.pending)] = codes[list(self.pending), rows[group[0]]]
-            for columns, seen in zip(self.below, key[len(self.pending) :], strict=True):
+            case[self.telling] = key[len(self.pending) : len(own)]
+            for columns, seen in zip(self.below, key[len(own) :], strict=True):
                 case[columns] = 0 if seen else UNOBSERVED
             yield key.tobytes(), case, rows[group]
+
+    def findings(self, cases: CaseFindings, fullest: Ints) -> Findings:
+        """Return the findings that stand for a group."""
+        states = fullest.copy()
+        states[list(self.continuous)] = UNOBSERVED
+        findings = cases.case(states)
+        for i, v in self.continuous.items():
+            if fullest[i] >= 0:
+                findings.set(v, Interval(-math.inf, math.inf) if fullest[i] else 0.0, "")
+        return findings
+
+
+def _cutting(model: Graph) -> set[int]:
+    """Return the continuous variables whose numbers cut apart a group that has too many discrete parents."""
+    from likeliest.infer.lowering.gaussian_groups import discrete_parents, joined
+
+    cutting = set[int]()
+    for members in joined(model, [v for v in model.topological if model.nodes[v].continuous], ()):
+        if math.prod(model.cardinality[u] for u in discrete_parents(model, members)) > MOST_CELLS_SHARED:
+            cutting.update(u for v in members for u in model.parents[v])
+    return cutting

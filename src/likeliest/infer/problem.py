@@ -21,6 +21,8 @@ from likeliest.support.arrays import Floats
 
 # What is wanted: ln P(e), only whether P(e) > 0, or something about the targets.
 Goal = Literal["total", "possibility", "marginals", "joint", "best", "draws"]
+# The client that folds its continuous findings by itself, case by case.
+MANY_CASES = "A table of cases"
 
 
 class ZeroTotal(ImpossibleEvidence):
@@ -43,7 +45,12 @@ class Conditional(NamedTuple):
     means: Floats
     stds: Floats | None
     not_finite: Error | None = None  # why a cell has an infinite value, which is an error only if it can arise
-    covariances: Mapping[int, Floats] | None = None  # in a joint: with each target that it is not independent of
+    # In a joint: the targets in its group, and by cell its covariance with each.
+    joint: tuple[Sequence[int], Floats] | None = None
+
+    @property
+    def covariances(self) -> dict[int, Floats]:
+        return dict(zip(self.joint[0], self.joint[1].T, strict=True)) if self.joint else {}
 
     def distribution(self, p: Floats) -> Distribution:
         """Mix the cells by their posterior."""

@@ -16,7 +16,7 @@ from likeliest.infer.lowering.lower import Engine, by_limits, lower, lower_margi
 from likeliest.infer.methods.method import Found, Method
 from likeliest.infer.problem import Goal, Problem, ZeroTotal, possible_total
 from likeliest.infer.settings import Names, Settings
-from likeliest.infer.targets import answers_wanted, discrete_only, explained, named_targets, targets_in
+from likeliest.infer.targets import answers_wanted, discrete_only, explained, named_targets, no_exact_joint, targets_in
 from likeliest.kernel.compiled import Task
 from likeliest.model.findings import Findings
 from likeliest.results.assignments import BestAssignment, Ranking
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from likeliest.infer.methods.sampling.draws import DrawStream
 
 _Answer = TypeVar("_Answer")
+_JOINT: Callable[[Method], Posterior[Any]] = methodcaller("joint")
 _MARGINALS, _TOTAL, _POSSIBLE = map(methodcaller, ("marginals", "total", "possible"))
 SEED_STEP = 0x1E3779B97F4A7C15
 PLANNED: dict[str, tuple[Goal, Task]] = {
@@ -145,8 +146,12 @@ class Query:
         targets = targets_in(self.model, variables)
         if len(targets) == 1 and (node := self.model.nodes[targets[0]]).numeric:
             return self.marginals(node.name)[node.name]
-        problem = self.lower("joint", discrete_only(self.model, targets, "A joint posterior"))
-        return self._solve(problem, lambda method: method.joint())
+        if not all(self.model.nodes[v].continuous for v in targets):
+            problem = self.lower("joint", discrete_only(self.model, targets, "A joint posterior with states"))
+            return self._solve(problem, _JOINT)
+        if (problem := self.lower("joint", targets)).obstacles or self.settings.sampler:
+            raise no_exact_joint(self.model, problem.obstacles)
+        return self._solve(problem, _JOINT, replace(self.settings, method=self.settings.method or "elimination"))
 
     def marginals(self, variables: Names | None) -> Marginals:
         numbers = named_targets(self.model, variables)

@@ -2,11 +2,16 @@
 
 import numbers
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from typing import Any
 
-from likeliest.errors import QueryError, TooLarge
+import numpy as np
+
+from likeliest.errors import Error, QueryError, TooLarge
 from likeliest.infer.settings import Names, Settings
 from likeliest.model.arcs import with_ancestors
+from likeliest.model.findings import CaseFindings
 from likeliest.model.graph import Graph
 from likeliest.support.wording import quote
 
@@ -53,6 +58,17 @@ def discrete_only(model: Graph, targets: list[int], what: str) -> list[int]:
     return targets
 
 
+def no_exact_joint(model: Graph, obstacles: Mapping[int, Error]) -> QueryError:
+    """With no `obstacles`, it is a sampler that was asked for."""
+    reason = " Leave out the method." if not obstacles else ""
+    for v, why in islice(obstacles.items(), 1):
+        reason = f" That of {quote(model.names[v])} is out of reach." if isinstance(why, TooLarge) else f" {why}"
+    return QueryError(
+        f"A joint posterior of continuous variables is not supported unless it is exact.{reason} For an estimate, "
+        "draw cases with `sample`."
+    )
+
+
 def explained(model: Graph, codes: Sequence[int], given: Collection[int], measures: Mapping[int, object]) -> list[int]:
     """Return the variables of an MPE: the discrete ones that are not observed.
 
@@ -67,6 +83,22 @@ def explained(model: Graph, codes: Sequence[int], given: Collection[int], measur
     needed = with_ancestors(model.parents, [*targets, *given])
     discrete_only(model, [v for v in unmeasured if v in needed or not targets], "MPE")
     return targets
+
+
+def unexplained(cases: CaseFindings) -> Iterator[tuple[int, Any]]:
+    """Yield each continuous variable for which `explained` would refuse some cases, and a mask of those."""
+    model, place = cases.model, {v: i for i, v in enumerate(cases.columns)}
+    needed: dict[int, Any] = {}
+    for v in reversed(model.topological if model.untabled else ()):
+        own = needed.get(v, False) | (not model.nodes[v].numeric)
+        if model.nodes[v].continuous:
+            patterns = cases.patterns(v, cases.codes[place[v]]) if v in place else np.full(cases.codes.shape[1], -1)
+            own = own | (patterns >= 0)
+            if (lacking := own & (patterns != 0)).any():
+                yield v, lacking
+        for u in model.parents[v]:
+            if model.nodes[u].numeric:
+                needed[u] = needed.get(u, False) | own
 
 
 def answers_wanted(model: Graph, targets: Sequence[int], count: int) -> int:

@@ -9,10 +9,11 @@ from typing import Any, Self
 import numpy as np
 
 from likeliest.errors import EvidenceError, UnknownName
-from likeliest.kernel.compiled import UNOBSERVED, WEIGHTED
+from likeliest.kernel.compiled import UNOBSERVED, WEIGHTED, find_equal
+from likeliest.model.bins import Interval
 from likeliest.model.grammar import Finding, FindingParser, Measure, as_text, as_value
 from likeliest.model.graph import Graph
-from likeliest.support.arrays import Floats, Ints
+from likeliest.support.arrays import Floats, Ints, places_by_label
 from likeliest.support.wording import quote
 
 # Each variable's finding, in any form of the grammar.
@@ -109,6 +110,20 @@ def variable_in(model: Graph, name: object) -> int:
 
 
 @dataclass(frozen=True)
+class Measures(Sequence[Measure]):
+    """The distinct findings in one continuous column. Where one is among the `intervals`, its number is NaN."""
+
+    numbers: Floats
+    intervals: Mapping[int, Interval]
+
+    def __getitem__(self, code: int) -> Measure:  # type: ignore[override]
+        return self.intervals.get(code) or float(self.numbers[code])
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+
+@dataclass(frozen=True)
 class CaseFindings:
     """The findings of many cases. `codes` has a row for each variable in `columns`, and a column for each case.
 
@@ -120,7 +135,7 @@ class CaseFindings:
     columns: Sequence[int]
     codes: Ints
     likelihoods: Floats = field(default_factory=lambda: np.zeros(0))
-    measures: Mapping[int, Sequence[Measure]] = field(default_factory=dict)
+    measures: Mapping[int, Measures] = field(default_factory=dict)
 
     @classmethod
     def joined(cls, tables: Sequence[Self]) -> Self:
@@ -138,6 +153,12 @@ class CaseFindings:
             return self.measures[v][code]
         n = self.model.cardinality[v]
         return code if code < n else self.likelihoods[code - n : code].tolist()
+
+    def patterns(self, v: int, codes: Ints) -> Ints:
+        """Of a continuous variable: -1 for no finding, 0 for any number, and from 1 up for each interval."""
+        if v not in self.measures or not self.measures[v].intervals:
+            return np.minimum(codes, 0)
+        return np.where((codes >= 0) & ~np.isnan(self.measures[v].numbers[codes]), 0, codes + (codes >= 0))
 
     def of_cases(self, cases: Ints) -> "CaseFindings":
         """Return some of the cases of a table with discrete columns, and only their likelihoods."""
@@ -170,3 +191,15 @@ def code_of(finding: Finding, likelihoods: list[float], measures: list[Measure])
         return len(likelihoods)
     measures.append(finding)
     return len(measures) - 1
+
+
+def first_equal(codes: Ints) -> Ints:
+    """Return for each column of `codes` the first that is equal to it."""
+    first = np.empty(codes.shape[1], np.int64)
+    find_equal(codes, first)
+    return first
+
+
+def alike(codes: Ints) -> list[Ints]:
+    """Return the positions of each set of equal columns."""
+    return places_by_label(first_equal(codes))

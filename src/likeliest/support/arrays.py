@@ -1,7 +1,7 @@
 """Tables of numbers as users give them and get them."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -73,3 +73,26 @@ def axes_of(scope: Sequence[int], states: Mapping[int, int] | Sequence[int], str
         axes.append((v, stride))
         stride *= states[v]
     return axes
+
+
+class Cells(NamedTuple):
+    """Some cells of a table over discrete variables. Any variable that is not in it has its observed state."""
+
+    cardinality: Sequence[int]
+    states: Mapping[int, Ints]
+    codes: Sequence[int]
+    length: int
+
+    @classmethod
+    def of(cls, cardinality: Sequence[int], scope: Sequence[int], cells: Ints, codes: Sequence[int]) -> "Cells":
+        states, length = {}, len(cells)
+        for u in reversed(scope):
+            cells, states[u] = np.divmod(cells, cardinality[u])
+        return cls(cardinality, states, codes, length)
+
+    def rows(self, variables: Sequence[int]) -> Any:
+        """Return the row of a table over some variables: for each cell, or one for all."""
+        rows: Any = 0
+        for u in variables:
+            rows = rows * self.cardinality[u] + (self.states[u] if u in self.states else self.codes[u])
+        return rows

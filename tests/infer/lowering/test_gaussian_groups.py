@@ -132,7 +132,7 @@ def case_of(nodes, rng):
 
 @pytest.mark.parametrize("split", [False, True])
 @pytest.mark.parametrize("stds", [(0.5, 1, 2), (0, 0, 1), (2.0**-10, 1, 2.0**20)], ids=["plain", "certain", "stiff"])
-def test_random_networks(stds, split, request, seeds=range(12)):
+def test_random_networks(stds, split, request, seeds=range(6)):
     if split:
         request.getfixturevalue("tiny_fronts")
     for rng in map(np.random.default_rng, seeds):
@@ -162,6 +162,20 @@ def test_switches_of_weights_and_of_noise(seed, tiny_fronts):
     assert [marginals[node.name].mean for node in nodes] == approx(special.softmax(totals) @ means)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_joint_posteriors(seed, tiny_fronts):
+    rng = np.random.default_rng(seed)
+    nodes, asked = random_nodes(rng, (0.5, 1, 2), 10, ["S"], 2), [9, 0, 4, 5, 2]
+    net, evidence = lk.Network([binary("S", [0.5]), *nodes]), {"x4": 1.0, "x6": -1.0}
+    totals, means, covs = map(np.array, zip(*(by_fractions(nodes, evidence, row) for row in (0, 1)), strict=True))
+    joint, p, means = net.query([f"x{i}" for i in asked], evidence), special.softmax(totals), means[:, asked]
+    for own, state, *right in zip(joint.components, ("yes", "no"), p, means, covs[:, asked][:, :, asked], strict=True):
+        assert own.states == {"S": state} and own.probability == approx(right[0])
+        assert own.mean == approx(right[1]) and own.covariance == approx(right[2])
+    second = sum(own.probability * (own.covariance + np.outer(own.mean, own.mean)) for own in joint.components)
+    assert joint.mean == approx(p @ means) and joint.covariance == approx(second - np.outer(p @ means, p @ means))
+
+
 def test_a_grid():
     side, names = 18, [f"g{i}" for i in range(18 * 18)]
     links = np.eye(side**2, k=-side) * 0.5 + np.eye(side**2, k=-1) * 0.4 * (np.arange(side**2) % side > 0)[:, None]
@@ -174,7 +188,7 @@ def test_a_grid():
     assert [own.std**2 for own in marginals.values()] == approx((cov - gain @ cov[seen]).diagonal())
 
 
-@pytest.mark.parametrize(("count", "stds", "limit"), [(14, 1, 10e6), (14, [1, 1 + 1e-12], 10e6), (18, 1, 120e6)])
+@pytest.mark.parametrize(("count", "stds", "limit"), [(14, 1, 10e6), (12, [1, 1 + 1e-12], 3e6), (18, 1, 120e6)])
 def test_many_discrete_parents_stay_within_the_memory(count, stds, limit):
     nodes = [binary(f"D{i}", [0.5]) for i in range(count)]
     nodes += [

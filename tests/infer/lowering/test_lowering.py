@@ -71,9 +71,9 @@ def test_a_continuous_leaf_is_no_part_of_the_mpe_or_of_a_plan(kind):
     assert (
         net.marginals(SEEN, order=net.variables, rng=0)["lung"] == plain.marginals(SEEN, order=plain.variables)["lung"]
     )
-    for call in (lambda: net.mpe({"leaf": (1, 2)}), lambda: net.predict(frame.assign(leaf=1.0))):
-        with pytest.raises(lk.QueryError, match="MPE is not supported for the continuous variable 'leaf'"):
-            call()
+    with pytest.raises(lk.QueryError, match="MPE is not supported for the continuous variable 'leaf'"):
+        net.mpe({"leaf": (1, 2)})
+    assert list(net.predict(frame.assign(leaf=["1", "1..2"]))["_status"]) == ["ok", "invalid"]
 
 
 def test_what_depends_on_a_continuous_variable_is_named_or_refused():

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from likeliest.errors import Error, EvidenceError, ModelError, QueryError, TooLarge
-from likeliest.infer.lowering.gaussian_groups import Cells, Conditioned, Group, Imprecise, joined
+from likeliest.infer.lowering.gaussian_groups import Conditioned, Group, Imprecise, discrete_parents, joined
 from likeliest.infer.problem import Problem
 from likeliest.infer.settings import Settings
 from likeliest.infer.table_rows import log_rows
@@ -22,7 +22,7 @@ from likeliest.model.bins import Interval
 from likeliest.model.kinds.continuous import Numeric, Values, log_indicator, within
 from likeliest.model.kinds.linear import Given
 from likeliest.support import wording
-from likeliest.support.arrays import Floats, Ints
+from likeliest.support.arrays import Cells, Floats, Ints
 from likeliest.support.wording import quote
 
 MOST_CONFIGURATIONS = 1 << 20
@@ -129,9 +129,8 @@ class Folding:
         return [v for v in members if v in self.targets and v not in self.numbers]
 
     def _scope(self, members: Iterable[int]) -> tuple[int, ...]:
-        nodes, codes, varying = self.model.nodes, self.problem.findings.codes, self.problem.varying
-        parents = {u for v in members for u in self.model.parents[v] if not nodes[u].continuous}
-        return tuple(sorted(u for u in parents if varying or codes[u] < 0))
+        codes, varying = self.problem.findings.codes, self.problem.varying
+        return tuple(sorted(u for u in discrete_parents(self.model, members) if varying or codes[u] < 0))
 
     def _cells(self, scope: Sequence[int], cells: Ints) -> Cells:
         return Cells.of(self.problem.graph.cardinality, scope, cells, self.problem.findings.codes)
@@ -212,6 +211,7 @@ class Folding:
         if count <= MOST_CONFIGURATIONS:
             group = Group(self.model, members, self.numbers, count)
             matrix_bytes, side_bytes, matrix_work, side_work = group.costs
+            matrix_bytes += 32.0 * n_kept**2 * (self.problem.goal == "joint")
             memory = count * self._bytes_a_cell(group, n_kept) + matrix_bytes + side_bytes
             if memory <= self.room and matrix_work * (1 if group.shared else count) + side_work * count <= MOST_WORK:
                 return group

@@ -4,7 +4,7 @@ The findings' likelihood goes up the tree of fronts, and the posterior comes dow
 that is the backward information filter and a forward pass (Mayne 1966). A small group is one front.
 """
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -24,7 +24,7 @@ from likeliest.infer.lowering.gaussian_rows import (
 )
 from likeliest.model.graph import Graph
 from likeliest.model.kinds.linear import Linear
-from likeliest.support.arrays import Floats, Ints, places_by_label
+from likeliest.support.arrays import Cells, Floats, Ints, places_by_label
 from likeliest.support.wording import quote
 
 
@@ -56,27 +56,8 @@ def joined(model: Graph, variables: Sequence[int], cut: Collection[int]) -> list
     return list(members.values())
 
 
-class Cells(NamedTuple):
-    """Some cells of a table over discrete variables. Any variable that is not in it has its observed state."""
-
-    cardinality: Sequence[int]
-    states: Mapping[int, Ints]
-    codes: Sequence[int]
-    length: int
-
-    @classmethod
-    def of(cls, cardinality: Sequence[int], scope: Sequence[int], cells: Ints, codes: Sequence[int]) -> "Cells":
-        states, length = {}, len(cells)
-        for u in reversed(scope):
-            cells, states[u] = np.divmod(cells, cardinality[u])
-        return cls(cardinality, states, codes, length)
-
-    def rows(self, variables: Sequence[int]) -> Any:
-        """Return the row of a table over some variables: for each cell, or one for all."""
-        rows: Any = 0
-        for u in variables:
-            rows = rows * self.cardinality[u] + self.states.get(u, self.codes[u])
-        return rows
+def discrete_parents(model: Graph, members: Iterable[int]) -> set[int]:
+    return {u for v in members for u in model.parents[v] if not model.nodes[u].continuous}
 
 
 class Group:

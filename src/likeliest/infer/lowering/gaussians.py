@@ -15,7 +15,7 @@ from likeliest.infer.eliminator import sums_on
 from likeliest.infer.factor_graph import Family
 from likeliest.infer.lowering.folding import Folding, Piece, inexact, to_fold
 from likeliest.infer.lowering.likelihoods import LOG_RANGE, LogLikelihoods, with_likelihoods, within_reach
-from likeliest.infer.problem import Conditional, ContinuousPart, Likelihood, Problem
+from likeliest.infer.problem import MANY_CASES, Conditional, ContinuousPart, Likelihood, Problem
 from likeliest.infer.settings import Settings
 from likeliest.model.bins import Interval
 from likeliest.support.wording import quote
@@ -23,7 +23,7 @@ from likeliest.support.wording import quote
 
 def lower_nodes(problem: Problem, settings: Settings) -> Problem:
     part = ContinuousPart(problem, cache(partial(_above_findings, problem, settings)))
-    if settings.sampler or problem.goal == "draws":
+    if settings.sampler or problem.goal == "draws" or problem.varying == MANY_CASES:
         return replace(problem, continuous=part._replace(fold=cache(partial(_fold, problem, settings, part))))
     return _fold(problem, settings, part)
 
@@ -39,11 +39,6 @@ def _above_findings(problem: Problem, settings: Settings) -> Problem | None:
 @np.errstate(all="ignore")
 def _fold(problem: Problem, settings: Settings, part: ContinuousPart) -> Problem:
     """A limit counts as a finding, but its probability then divides the total."""
-    if problem.varying and (v := _first_that_varies(problem)) is not None:
-        raise QueryError(
-            f"{problem.varying} is not supported with continuous variables, and this question needs "
-            f"{quote(problem.graph.names[v])}. Give it states and a table, or leave out what lies below it."
-        )
     if not problem.limits or (problem.goal in ("marginals", "joint", "possibility") and not problem.varying):
         return _folded(problem, settings, part)
     if not problem.varying and problem.goal != "draws":
@@ -54,11 +49,6 @@ def _fold(problem: Problem, settings: Settings, part: ContinuousPart) -> Problem
             part = folded.continuous._replace(likelihoods=likelihoods)
             return replace(folded, log_scale=folded.log_scale - log_limits, continuous=part)
     return _folded(problem, settings, part, [v for v in problem.limits if v in problem.pending])
-
-
-def _first_that_varies(problem: Problem) -> int | None:
-    responding = (v for v in to_fold(problem, problem.needed()) if not problem.graph.nodes[v].continuous)
-    return next(iter([*problem.findings.measures, *problem.limits, *responding]), None)
 
 
 def _log_limits(problem: Problem, settings: Settings) -> float:
@@ -88,6 +78,8 @@ def _folded(problem: Problem, settings: Settings, part: ContinuousPart, bounded:
         for _, error in piece.faults:
             raise error
         factors.add(piece, bool(folding.obstacles))
+    if problem.varying and not all(map(within_reach, factors.likelihoods.values())):
+        raise QueryError(f"{problem.varying} cannot weigh findings that rule states out by thousands of stds.")
     left = [v for v in variables if v not in factors.done]
     part = part._replace(likelihoods=factors.listed)
     if left:
@@ -149,5 +141,5 @@ class _Factors:
 
 def _conditionals(piece: Piece) -> Iterable[tuple[int, Conditional]]:
     for i, (v, means, stds) in enumerate(zip(piece.targets, piece.means, piece.stds, strict=True)):
-        others = None if piece.covariances is None else dict(zip(piece.targets, piece.covariances[:, i].T, strict=True))
-        yield v, Conditional(piece.scope, means[:, 0], stds, covariances=others)
+        joint = None if piece.covariances is None else (piece.targets, piece.covariances[:, i])
+        yield v, Conditional(piece.scope, means[:, 0], stds, None, joint)

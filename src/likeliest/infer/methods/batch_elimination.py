@@ -11,15 +11,12 @@ from typing import Any
 import numpy as np
 
 from likeliest.infer.eliminator import WORTH_SPLITTING
-from likeliest.infer.factor_graph import Family
 from likeliest.infer.methods.elimination import MOMENT
-from likeliest.infer.problem import Conditional, Problem
+from likeliest.infer.problem import Problem
 from likeliest.infer.settings import Settings
 from likeliest.infer.threads import Crew
 from likeliest.kernel.compiled import N_LANES, Cases, Circuit, Task, Worker
 from likeliest.model.findings import CaseFindings
-from likeliest.model.kinds.nodes import Node
-from likeliest.results.distributions import normal_between
 from likeliest.support.arrays import Floats, Ints
 from likeliest.support.reporting import Progress
 
@@ -29,8 +26,6 @@ SMALL_CASE = 32e6
 MOST_FOR_LANES = 64e6
 # Short enough for threads to finish together and for the progress bar to move.
 NANOSECONDS_A_JOB = 8e6
-# A number that depends on several variables is mixed by a hidden one with a state for each of their combinations.
-MOST_COMBINATIONS = 256
 _TASKS = {"marginals": Task.MARGINALS, "best": Task.MAP, "total": Task.EVIDENCE}
 
 
@@ -39,21 +34,11 @@ class BatchElimination:
 
     @staticmethod
     def takes(problem: Problem) -> bool:
-        own = problem.conditionals.values()
-        return all(len(each.means) <= MOST_COMBINATIONS and np.isfinite(each.means).all() for each in own)
+        return not problem.conditionals and not problem.limits
 
     def __init__(self, problem: Problem, settings: Settings, columns: Sequence[int]) -> None:
-        self.problem, self.task, self.memory = problem, _TASKS[problem.goal], settings.memory
-        self.mixers: dict[tuple[int, ...], int] = {}  # for each scope, the variable whose marginal is its joint
-        families, hidden = dict[int, Family](), list[Node]()
-        for scope in dict.fromkeys(tuple(own.scope) for own in problem.conditionals.values()):
-            self.mixers[scope] = v = scope[0] if len(scope) == 1 else len(problem.graph.nodes) + len(hidden)
-            if len(scope) != 1:
-                families[v] = scope, np.eye(problem.graph.cells(scope))
-                hidden.append(Node("combination", range(problem.graph.cells(scope))))
-        self.graph = problem.graph.changed(families, hidden)
-        discrete = [v for v in problem.targets if v not in problem.conditionals]
-        self.targets, self.columns = array("q", dict.fromkeys([*discrete, *self.mixers.values()])), array("q", columns)
+        self.graph, self.task, self.memory = problem.graph, _TASKS[problem.goal], settings.memory
+        self.targets, self.columns = array("q", problem.targets), array("q", columns)
         sizes = [self.graph.cardinality[v] if self.task == Task.MARGINALS else 1 for v in self.targets]
         self.n_outputs = sum(sizes)
         self.circuit: Circuit | None = None
@@ -64,8 +49,7 @@ class BatchElimination:
         self, cases: CaseFindings, rows: Ints, values: Any, log_total: Floats, crew: Crew, progress: Progress | None
     ) -> None:
         """Fill in the cases in `rows`. One that is too large for the kernel's loop keeps NaN as its total."""
-        outputs = np.empty((self.n_outputs, values.shape[1])) if self.mixers else values[: self.n_outputs]
-        compiled = self.graph.compiled
+        outputs, compiled = values[: self.n_outputs], self.graph.compiled
         table = Cases(
             compiled, self.task, self.targets, self.columns, cases.codes, outputs, log_total, cases.likelihoods
         )
@@ -86,24 +70,6 @@ class BatchElimination:
             done += count
             if progress:
                 progress(done / len(rows))
-        if self.mixers:
-            self._spread(outputs, values, rows[np.isfinite(log_total[rows])])
-
-    def _spread(self, outputs: Floats, values: Floats, rows: Ints) -> None:
-        """Write each target's numbers in turn: its mean and its std if it has them, and then its states."""
-        cardinality, chosen = self.graph.cardinality, np.zeros(values.shape[1], bool)
-        chosen[rows] = True
-        own = dict(
-            zip(self.targets, np.split(outputs, np.cumsum([cardinality[v] for v in self.targets])), strict=False)
-        )
-        at = 0
-        for v in self.problem.targets:
-            if conditional := self.problem.conditionals.get(v):
-                block = _mixed(self.graph.nodes[v], conditional, own[self.mixers[tuple(conditional.scope)]][:, rows])
-                values[at : at + len(block), rows] = block
-            else:
-                np.copyto(values[at : at + cardinality[v]], block := own[v], where=chosen)
-            at += len(block)
 
     def _choose(self, worker: Worker, cases: Cases, rows: Ints) -> tuple[Circuit | None, float]:
         """Return the circuit, if it is the faster way, and the nanoseconds that a case will take."""
@@ -132,16 +98,3 @@ class BatchElimination:
             back = 25 * solver.n_tables if self.task == Task.MAP else 0
             time = 20 + each * (circuit.n_terms + circuit.n_results) + 8 * self.n_outputs + back
             self.circuit, self.circuit_time = circuit, time
-
-
-@np.errstate(all="ignore")
-def _mixed(node: Node, conditional: Conditional, p: Floats) -> Floats:
-    """Return rows for the mean, the std and the bins. `p` has a row for each cell, and a column for each case."""
-    means, stds = conditional.means, np.zeros(len(p)) if conditional.stds is None else conditional.stds
-    # Sums around the likeliest cell lose no digits to a large mean, or to a far cell that cannot arise.
-    centre = means[p.argmax(axis=0)]
-    mean = centre + (p * (means[:, None] - centre)).sum(axis=0)
-    std = np.sqrt(np.where(p > 0, p * (stds[:, None] ** 2 + (means[:, None] - mean) ** 2), 0.0).sum(axis=0))
-    spans = map(node.bins.span, range(len(node.states))) if node.bins else ()
-    bins = [np.minimum((p * normal_between(means, stds, own.low, own.high)[:, None]).sum(axis=0), 1.0) for own in spans]
-    return np.array([mean, std, *bins])

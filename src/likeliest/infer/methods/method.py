@@ -86,10 +86,20 @@ class ExactMethod(Method):
         """Return their joint posterior likewise."""
         raise NotImplementedError
 
-    def joint(self) -> Posterior[Any]:
-        table, log_total = self._table(self.problem.targets)
+    def _possible_table(self, scope: Sequence[int]) -> Floats:
+        table, log_total = self._table(scope) if scope else (np.ones(1), self.total())
         possible_total(log_total)
-        return Posterior(tuple([self.problem.model.nodes[v] for v in self.problem.targets]), table)
+        return table
+
+    def joint(self) -> Posterior[Any]:
+        problem = self.problem
+        if problem.conditionals and problem.targets[0] in problem.conditionals:
+            from likeliest.infer.methods.gaussian_joint import gaussian_joint
+
+            return gaussian_joint(problem, self.settings, self._possible_table)
+        return Posterior(
+            tuple([problem.model.nodes[v] for v in problem.targets]), self._possible_table(problem.targets)
+        )
 
     def marginals(self) -> MarginalArrays:
         problem, conditionals = self.problem, self.problem.conditionals

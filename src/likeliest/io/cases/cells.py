@@ -1,21 +1,31 @@
 """The spelling of a cell. It forgives what spreadsheets and typists do to a word or a number."""
 
+import math
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
 
 from likeliest.errors import EvidenceError
 from likeliest.model.grammar import FindingParser
 from likeliest.model.kinds.nodes import Node
+from likeliest.support.arrays import Floats
 from likeliest.support.wording import quote
 
 MISSING = ("", "na", "?", "*", "n/a", "nan")
 _SYNONYMS = {"true": "yes", "false": "no"}
 _NUMBER = re.compile(r"([-+]?(?:\d++[.,]?+\d*+|[.,]\d++)(?:e[-+]?\d++)?) ?(%?)")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([., ])\d{3}(?:\1\d{3})*")
+# Numbers whose sign cannot be one between thousands: without decimal commas, and with them.
+_PLAIN = [
+    re.compile(rf"-?(?![1-9]\d{{0,2}}{sign}\d{{3}}$)\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?", re.ASCII)
+    for sign in (",", "[.,]")
+]
 
 
 def folded(text: str) -> str:
@@ -53,6 +63,19 @@ class CellParser(FindingParser):
         super().__init__(node, typed=True)
         self.by_index, self.decimal_comma = dialect.by_index, dialect.decimal_comma
         self.alike: dict[str | float, set[int]] = defaultdict(set)
+
+    def takes_plainly(self, numbers: Floats) -> Any:
+        """Say which numbers stand for themselves, as findings on a continuous variable."""
+        if any(_numbers(folded(state).replace("−", "-")) for state in self.node.states):
+            return np.zeros(len(numbers), bool)
+        low, *_, high = self.node.bins.edges if self.node.bins else (-math.inf, math.inf)
+        return np.isfinite(numbers) & (low <= numbers) & (numbers <= high)
+
+    def plain_numbers(self, cells: Sequence[str]) -> Floats:
+        """Read the usual spellings quickly, since a column may have a million. Any other cell is NaN."""
+        plain = _PLAIN[self.decimal_comma].fullmatch
+        numbers = np.array([float(cell.replace(",", ".")) if plain(cell) else math.nan for cell in cells])
+        return np.where(self.takes_plainly(numbers), numbers, math.nan)
 
     def holds_a_finding(self, cell: str) -> bool:
         try:

@@ -1,5 +1,6 @@
 """From the columns of a frame to its findings."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -12,9 +13,10 @@ from likeliest.io.cases.cells import CellParser, Dialect
 from likeliest.io.cases.frames import Frame
 from likeliest.io.cases.headers import Headers
 from likeliest.kernel.compiled import UNOBSERVED
-from likeliest.model.findings import CaseFindings, code_of
+from likeliest.model.bins import Interval
+from likeliest.model.findings import CaseFindings, Measures, code_of, first_equal
 from likeliest.model.grammar import Measure
-from likeliest.support.arrays import Ints
+from likeliest.support.arrays import Floats, Ints
 
 UNREADABLE = UNOBSERVED - 1
 # A column with more distinct wrong cells than this is not full of typing slips, and hints would only cost time.
@@ -26,14 +28,41 @@ class _Column:
     """What the codes of one column stand for, and the rows whose cell cannot be read."""
 
     likelihoods: list[float] = field(default_factory=list)
-    measures: list[Measure] = field(default_factory=list)
+    measures: Measures | None = None
     trouble: tuple[Ints, Ints, list[str]] | None = None  # the rows, each one's place among the cells, and the cells
 
-    def code(self, parser: CellParser, cell: str) -> int:
+    def code(self, parser: CellParser, cell: str, measures: list[Measure]) -> int:
         try:
-            return code_of(parser.parse_text(cell), self.likelihoods, self.measures)
+            return code_of(parser.parse_text(cell), self.likelihoods, measures)
         except EvidenceError:
             return UNREADABLE
+
+    def codes(self, parser: CellParser, cells: Sequence[str]) -> Ints:
+        """Return the code of each distinct cell, and then that of a null."""
+        others = list[Measure]()
+        if not parser.node.continuous:
+            return np.array([*(self.code(parser, cell, others) for cell in cells), UNOBSERVED])
+        numbers = parser.plain_numbers(cells)
+        plain = ~np.isnan(numbers)
+        codes, start = np.append(plain.cumsum() - 1, UNOBSERVED), int(plain.sum())
+        for i in np.flatnonzero(~plain).tolist():
+            code = self.code(parser, cells[i], others)
+            codes[i] = code + start * (code >= 0)
+        intervals = {i: span for i, span in enumerate(others, start) if isinstance(span, Interval)}
+        rest = [math.nan if isinstance(measure, Interval) else measure for measure in others]
+        self.measures = Measures(np.append(numbers[plain], rest), intervals)
+        return codes
+
+    def read_numbers(self, parser: CellParser, numbers: Floats | None, codes: Ints) -> bool:
+        """Fill in the codes of a column of numbers, unless some of them need a closer look."""
+        if numbers is None or not ((blank := np.isnan(numbers)) | parser.takes_plainly(numbers)).all():
+            return False
+        first = first_equal(np.ascontiguousarray(numbers).view(np.int64)[None])
+        new = (first == np.arange(len(first))) & ~blank
+        np.take(new.cumsum() - 1, first, out=codes, mode="clip")
+        codes[blank] = UNOBSERVED
+        self.measures = Measures(numbers[new], {})
+        return True
 
 
 class FindingsReader:
@@ -52,8 +81,11 @@ class FindingsReader:
 
         def read(job: tuple[int, int]) -> _Column:
             (row, at), column = job, _Column()
+            parser = self.parsers[at]
+            if parser.node.continuous and column.read_numbers(parser, frame.floats(at), codes[row]):
+                return column
             places, cells = frame.factorize(at)
-            meanings = [*(column.code(self.parsers[at], cell) for cell in cells), UNOBSERVED]
+            meanings = column.codes(parser, cells)
             np.take(meanings, places, out=codes[row], mode="wrap")
             if UNREADABLE in meanings:
                 bad = np.flatnonzero(codes[row] == UNREADABLE)

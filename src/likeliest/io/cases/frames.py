@@ -20,6 +20,9 @@ class Frame(Protocol):
     def factorize(self, column: int) -> tuple[Ints, list[str]]:
         """Return a column's distinct values as text, and each cell's place among them. A null is -1, or blank."""
 
+    def floats(self, column: int) -> Floats | None:
+        """Return a column of integers or 64-bit floats, with NaN for a null; or None for any other."""
+
     def numbers(self, block: Floats, names: Sequence[str]) -> Any:
         """Return a part of a frame with a column for each row of `block`. NaN is an empty cell."""
 
@@ -81,6 +84,12 @@ class _Pandas:
         codes, values = self.pandas.factorize(np.fromiter(map(str, cells), object, len(cells)))
         return np.where(cells.isna(), -1, codes), list(values)
 
+    def floats(self, column: int) -> Floats | None:
+        kind = (cells := self.columns[column]).dtype
+        if kind.kind in "iu" or (kind.kind == "f" and getattr(kind, "itemsize", 0) == 8):
+            return np.asarray(cells.to_numpy(float, na_value=np.nan))
+        return None
+
     def numbers(self, block: Floats, names: Sequence[str]) -> Any:
         return self.pandas.DataFrame(block.T, columns=names, copy=False)
 
@@ -124,6 +133,12 @@ class _Polars:
         codes = cells.to_physical().cast(polars.Int64).fill_null(-1).to_numpy()
         return codes, cells.dtype.categories.to_list()
 
+    def floats(self, column: int) -> Floats | None:
+        cells, float64 = self.columns[column], self.polars.Float64
+        return (
+            np.asarray(cells.cast(float64).to_numpy()) if cells.dtype.is_integer() or cells.dtype == float64 else None
+        )
+
     def numbers(self, block: Floats, names: Sequence[str]) -> Any:
         return [self.polars.Series(name, row, nan_to_null=True) for name, row in zip(names, block, strict=True)]
 
@@ -147,6 +162,12 @@ class _Arrow:
 
     def factorize(self, column: int) -> tuple[Ints, list[str]]:
         return _factorize_arrow(self.table.column(column))
+
+    def floats(self, column: int) -> Floats | None:
+        cells, float64 = self.table.column(column), self.arrow.float64()
+        if self.arrow.types.is_integer(cells.type) or cells.type == float64:
+            return np.asarray(cells.cast(float64, safe=False).to_numpy(zero_copy_only=False))
+        return None
 
     def numbers(self, block: Floats, names: Sequence[str]) -> Any:
         return [(name, self.arrow.array(row, from_pandas=True)) for name, row in zip(names, block, strict=True)]

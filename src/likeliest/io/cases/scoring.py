@@ -14,7 +14,7 @@ from likeliest.infer.choose import check_many_cases, check_method
 from likeliest.infer.lowering.lower import Engine
 from likeliest.infer.problem import Goal
 from likeliest.infer.settings import METHODS, Names, Settings
-from likeliest.infer.targets import answers_wanted, discrete_only, explained, named_targets, sequence_in
+from likeliest.infer.targets import answers_wanted, discrete_only, explained, named_targets, sequence_in, unexplained
 from likeliest.infer.threads import Crew
 from likeliest.io.cases.cells import Dialect
 from likeliest.io.cases.evidence_columns import FindingsReader
@@ -50,11 +50,12 @@ class Question:
     ) -> Self:
         """Refuse now what would be wrong for every case."""
         model, is_mpe = engine.model, goal == "best" and variables is None
-        targets = (
-            explained(model, [UNOBSERVED] * len(model.nodes), (), {})
-            if is_mpe
-            else [*named_targets(model, variables).values()]
-        )
+        if is_mpe:
+            # Which continuous variables have numbers is not known yet.
+            with_states = [v for v, node in enumerate(model.nodes) if not node.numeric]
+            targets = with_states or explained(model, [UNOBSERVED] * len(model.nodes), (), {})
+        else:
+            targets = [*named_targets(model, variables).values()]
         check_many_cases(settings)
         check_method(model, goal, targets, settings)
         sequence_in(model, settings)
@@ -76,7 +77,7 @@ class Scorer:
         self.reader = FindingsReader(question.headers, headers, dialect)
         self.roles, columns = self.reader.roles, self.reader.variables
         if question.is_mpe:
-            explained(self.model, [UNOBSERVED] * len(self.model.nodes), columns, {})
+            explained(self.model, [UNOBSERVED] * len(self.model.nodes), columns, dict.fromkeys(columns, 0.0))
         self.batch = Batch(question.engine, question.goal, question.targets, columns, question.settings, question.top)
         if question.goal == "best":
             names = [self.model.names[v] for v in question.targets]
@@ -98,11 +99,14 @@ class Scorer:
         for row, message in (faults or {}).items():
             outcomes.mark(row, INVALID, message)
         with Crew(self.question.settings.cores, self.question.settings.memory) as crew:
-            answers = self.batch.solve(self.reader.findings(frame, outcomes, crew), outcomes, crew, progress)
+            cases = self.reader.findings(frame, outcomes, crew)
+            for v, lacking in unexplained(cases) if self.question.is_mpe else ():
+                outcomes.mark(np.flatnonzero(lacking & (outcomes.status == OK)), INVALID, _no_mpe(self.model.names[v]))
+            answers = self.batch.solve(cases, outcomes, crew, progress)
             parts = self._results(frame, answers, crew)
-        messages, cases = list(outcomes.messages), slice(None) if answers.cases is None else answers.cases
-        parts.append(frame.labels(outcomes.status[cases], STATUSES, self.names[-2]))
-        parts.append(frame.labels(outcomes.message[cases], messages, self.names[-1]))
+        messages, rows = list(outcomes.messages), slice(None) if answers.cases is None else answers.cases
+        parts.append(frame.labels(outcomes.status[rows], STATUSES, self.names[-2]))
+        parts.append(frame.labels(outcomes.message[rows], messages, self.names[-1]))
         earlier = self.counts.total()
         for status, count in enumerate(np.bincount(outcomes.status).tolist()):
             self.counts[STATUSES[status]] += count
@@ -126,6 +130,10 @@ class Scorer:
         with np.errstate(under="ignore"):
             probability = np.exp(np.minimum(answers.log_total - answers.log_evidence, 0.0))
         return [*parts, frame.numbers(np.stack([answers.log_total, probability]), self.names[-4:-2])]
+
+
+def _no_mpe(name: str) -> str:
+    return f"MPE needs a number for the continuous variable {quote(name)}. Give one, or name discrete variables."
 
 
 def score_frame(table: Any, question: Question, progress: Progress | None = None) -> Any:

@@ -1,0 +1,129 @@
+"""Folds the continuous findings of many cases at once, into a likelihood on discrete variables for each case."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from likeliest.errors import Error
+from likeliest.infer.factor_graph import Family
+from likeliest.infer.lowering.folding import Folding, to_fold
+from likeliest.infer.lowering.gaussian_groups import discrete_parents, joined
+from likeliest.infer.problem import Problem
+from likeliest.infer.settings import Settings
+from likeliest.model.arcs import reachable
+from likeliest.model.findings import CaseFindings, alike
+from likeliest.support.arrays import Cells, Floats, Ints
+
+
+class _Unit(NamedTuple):
+    """Variables that some case may join, the discrete ones that they depend on, and the measures that they read."""
+
+    members: Sequence[int]
+    scope: tuple[int, ...]
+    measured: Sequence[int]
+    targets: Sequence[int]
+    fits: bool  # if not, only the cases that need none of it are folded
+
+
+@dataclass
+class FoldedCases:
+    """The arrays are by cell of a scope, and then by case. They mean nothing for a case that is not `exact`."""
+
+    exact: np.typing.NDArray[np.bool_]
+    logs: dict[tuple[int, ...], Floats]
+    normals: dict[int, Floats]  # the means and the stds of each continuous target
+
+
+class CaseFolding:
+    """In the `problem`, a number stands for one in every case, and an interval for any finding or none."""
+
+    def __init__(self, problem: Problem, settings: Settings, most_cells: int) -> None:
+        self.problem, self.settings = problem, replace(settings, progress=None)
+        graph, measures, targets = problem.graph, problem.findings.measures, set(problem.targets)
+        variables = to_fold(problem, problem.needed())
+        numbers = {v for v, measure in measures.items() if isinstance(measure, float)}
+        groups = joined(problem.model, [v for v in variables if graph.nodes[v].continuous], numbers)
+        scopes = [tuple(sorted(discrete_parents(problem.model, members))) for members in groups]
+        self.families: dict[int, Family] = {}
+        for v in (v for v in variables if not graph.nodes[v].continuous):
+            # Its table is in the likelihood.
+            self.families[v] = (), np.full(graph.cardinality[v], 1 / graph.cardinality[v])
+            groups.append([v])
+            scopes.append((*(u for u in problem.parents_of(v) if not graph.nodes[u].continuous), v))
+        self.units = []
+        for members, scope in zip(groups, scopes, strict=True):
+            read = {u for v in members for u in (v, *problem.parents_of(v)) if u in measures}
+            asked, fits = (
+                [v for v in members if v in targets and v not in self.families],
+                graph.cells(scope) <= most_cells,
+            )
+            self.units.append(_Unit(members, scope if fits else (), sorted(read), asked, fits))
+        weighing = (unit for unit in self.units if unit.measured or unit.members[0] in self.families)
+        self.weighed = list(dict.fromkeys(unit.scope for unit in weighing))
+        self.scopes = {v: unit.scope for unit in self.units for v in unit.targets}
+
+    @property
+    def bytes_a_case(self) -> float:
+        cells = self.problem.graph.cells
+        kept = 3 * sum(map(cells, self.weighed)) + 2 * sum(map(cells, self.scopes.values()))
+        return 8.0 * (kept + max((16 * cells(own.scope) * len(own.members) for own in self.units), default=1))
+
+    @np.errstate(all="ignore")
+    def fold(self, cases: CaseFindings, rows: Ints) -> FoldedCases:
+        cells, n, place = self.problem.graph.cells, len(rows), {v: i for i, v in enumerate(cases.columns)}
+        logs = {scope: np.zeros((cells(scope), n)) for scope in self.weighed}
+        folded = FoldedCases(np.ones(n, bool), logs, {v: np.zeros((2, cells(s), n)) for v, s in self.scopes.items()})
+        for unit in self.units:
+            codes = {v: cases.codes[place[v]].take(rows) for v in unit.measured}
+            waiting = list(_patterns(cases, codes, n))
+            while waiting:
+                some = waiting.pop()
+                try:
+                    self._add(folded, unit, cases, codes, some)
+                except Error:
+                    # A case that is at fault gets its message when it is asked about alone.
+                    folded.exact[some] &= len(some) > 1
+                    waiting += np.array_split(some, 2) if len(some) > 1 else ()
+        return folded
+
+    def _add(
+        self, folded: FoldedCases, unit: _Unit, cases: CaseFindings, codes: Mapping[int, Ints], some: Ints
+    ) -> None:
+        """Fold a unit in some cases, which have the same blanks and intervals."""
+        problem, members, own = self.problem, set(unit.members), slice(None) if len(some) == len(folded.exact) else some
+        first = {v: cases.measures[v][code] for v in codes if (code := int(codes[v][some[0]])) >= 0}
+        spans = {v: span for v, span in first.items() if not isinstance(span, float)}
+        numbers = {v: cases.measures[v].numbers.take(codes[v][own]) for v in first if v not in spans}
+        asked = [*unit.targets, *(v for v in members if v in first or v in self.families)]
+        if not (needed := reachable(lambda v: members.intersection(problem.parents_of(v)), asked)):
+            return
+        folding = Folding(problem, self.settings, [v for v in unit.members if v in needed], numbers, spans, len(some))
+        pieces = list(folding.pieces()) if unit.fits else []
+        if folding.obstacles or not unit.fits:
+            folded.exact[own] = False
+            return
+        cells = Cells.of(problem.graph.cardinality, unit.scope, np.arange(problem.graph.cells(unit.scope)), ())
+        for piece in pieces:
+            rows = slice(None) if piece.scope == unit.scope or not piece.scope else cells.rows(piece.scope)
+            if unit.scope in folded.logs:
+                size = math.log(problem.graph.cardinality[v]) if (v := unit.members[0]) in self.families else 0.0
+                folded.logs[unit.scope][:, own] += piece.logs[rows] + size if size else piece.logs[rows]
+            for v, means, stds in zip(piece.targets, piece.means, piece.stds, strict=True):
+                folded.normals[v][0][:, own], folded.normals[v][1][:, own] = means[rows], stds[rows, None]
+            for faulty, _ in piece.faults:
+                folded.exact[some[faulty]] = False
+        for v in filter(numbers.__contains__, unit.targets):
+            folded.normals[v][0][:, own] = numbers[v]
+
+
+def _patterns(cases: CaseFindings, codes: Mapping[int, Ints], count: int) -> Iterator[Ints]:
+    """Yield the positions of the cases that differ only in their numbers."""
+    keys = [cases.patterns(v, own) for v, own in codes.items()]
+    keys = [key for key in keys if key.min() < key.max()]
+    if len(keys) == 1 and keys[0].max() == 0:
+        yield from (np.flatnonzero(keys[0] < 0), np.flatnonzero(keys[0] == 0))
+    else:
+        yield from alike(np.array(keys)) if keys else [np.arange(count)]
