@@ -78,7 +78,7 @@ def _whole(
             from likeliest.infer.lowering.parts import without_idle_limits
 
             problem = without_idle_limits(problem, settings)
-        if _has(engine.model, problem.pending.intersection(problem.needed(named)), kind):
+        if _has(problem.model, problem.pending.intersection(problem.needed(named)), kind):
             problem = _pass(module)(problem, settings)
     return problem
 

@@ -11,13 +11,14 @@ import numpy as np
 
 from likeliest.infer.eliminator import Eliminator
 from likeliest.infer.methods.sampling import proposals
-from likeliest.infer.methods.sampling.draws import DrawStream, weigh
+from likeliest.infer.methods.sampling.draws import DrawStream
 from likeliest.infer.methods.sampling.estimates import SamplingMethod
+from likeliest.infer.methods.sampling.probes import PILOT_CELLS, probe
 from likeliest.infer.methods.sampling.runs import Run
 from likeliest.infer.methods.sampling.tallies import JobSums, Tally, estimate
 from likeliest.infer.problem import Problem, possible_total
 from likeliest.infer.settings import EXACT_METHODS, Settings
-from likeliest.kernel.compiled import DRAWS_A_BLOCK, Sampler, Task
+from likeliest.kernel.compiled import DRAWS_A_BLOCK, Conditioning, Sampler, Task
 from likeliest.results.provenance import LogEvidence, Sampling
 from likeliest.results.samples import Block
 from likeliest.support.arrays import Floats, axes_of
@@ -25,12 +26,10 @@ from likeliest.support.arrays import Floats, axes_of
 # Steps times draws: some 10 ms.
 WORK_A_JOB = 4_000_000
 LONGEST_JOB = 1 << 15
-# P(e) is worked out as a check on the draws if that takes no more than this many cells.
+# An exact sum is worked out as a check on the draws if that takes no more than this many cells.
 CHECKING_CELLS = 2e7
 # Importance sampling takes a second or two to set up anyway, and can afford this many times as much.
 AS_MUCH_AGAIN = 100
-# Otherwise a short run of importance sampling estimates it.
-PILOT_CELLS, PILOT_DRAWS = 1 << 17, 4096
 
 
 class DiscreteSampling(SamplingMethod):
@@ -46,37 +45,59 @@ class DiscreteSampling(SamplingMethod):
             else ", or use the method importance_sampling, which copes with unlikely findings."
         )
 
+    def _if_cheap(self, task: Task, targets: Sequence[int], out: Floats | None = None) -> float | None:
+        """Return the log total of an exact sum, or None if it is too dear for a check."""
+        most, own = CHECKING_CELLS * (AS_MUCH_AGAIN if self.name == "importance_sampling" else 1), self.eliminator
+        own.prepare(task, targets, self.findings, most)
+        cells = len(out) if out is not None and task == Task.JOINT else 0
+        if own.fits(cells):
+            return own.run(out, cells) if own.solver.cells <= most else None
+        in_parts = Conditioning(own.solver, own.memory_limit - 16 * cells)
+        return own.allocating(own.memory_limit, in_parts.run, out) if in_parts.estimate(CHECKING_CELLS) else None
+
     @cached_property
     def _log_total(self) -> float | None:
-        """The exact ln P(e), if it is cheap."""
-        most, own = CHECKING_CELLS * (AS_MUCH_AGAIN if self.name == "importance_sampling" else 1), self.eliminator
-        own.prepare(Task.EVIDENCE, (), self.findings, most)
-        return own.run() if own.fits() and own.solver.cells <= most else None
+        return self._if_cheap(Task.EVIDENCE, ())
+
+    def _known(self, scopes: Sequence[Sequence[int]]) -> Floats | None:
+        """Return the exact share of each cell of a tally, if that is cheap."""
+        if self._log_total is None:
+            return None
+        joint, start = len(scopes) == 1, self.graph.state_start
+        targets, out = [*chain(*scopes)], np.zeros(self.graph.cells(scopes[0]) if joint else start[-1])
+        if targets and self._if_cheap(Task.JOINT if joint else Task.MARGINALS, targets, out) is None:
+            return None
+        return np.concatenate([[1.0], *([out] if joint else (out[start[v] : start[v + 1]] for v in targets))])
+
+    @cached_property
+    def _narrowed(self) -> proposals.Narrowed:
+        return proposals.Narrowed(self.eliminator, self.findings, PILOT_CELLS)
 
     def _program(self, targets: Sequence[int], most_exact: float = proposals.MOST_EXACT_CELLS) -> proposals.Program:
         if self._log_total is not None:
             possible_total(self._log_total)
         if self.name == "importance_sampling":
-            return proposals.importance_sampling(self.eliminator, targets, self.findings, most_exact)
+            self._narrowed = proposals.Narrowed(self.eliminator, self.findings, most_exact)
+            return self._narrowed.program(targets, most_exact, proposals.MOST_SPLIT_CELLS)
         build = proposals.rejection if self.name == "rejection" else proposals.likelihood_weighting
         return build(self.graph, targets, self.findings)
 
-    def _check(self) -> float | None:
-        """Return ln P(e), or a cautious estimate of it. Weighted draws that fall short of it have missed something."""
-        if self._log_total is not None or self.name != "likelihood_weighting":
-            return self._log_total
-        program = proposals.importance_sampling(self.eliminator, (), self.findings, PILOT_CELLS, PILOT_CELLS)
-        log_weights, pilot = np.empty(PILOT_DRAWS), Tally(1)
-        Sampler(program.proposal, self.key ^ 1 << 63).draw(0, np.empty((0, PILOT_DRAWS), np.int8), log_weights)
-        pilot.add(weigh(log_weights + program.log_weight))
-        return pilot.log_floor()
+    def _checking(self, program: proposals.Program, scopes: Sequence[Sequence[int]], planned: float) -> Tally:
+        """Return a tally that knows what weighted draws may miss: from exact sums if they are cheap, or from probes."""
+        tally = Tally(1 + sum(map(self.graph.cells, scopes)), self._log_total)
+        if not program.exact:
+            tally.known = self._known(scopes)
+            if tally.known is None:
+                own = self.name == "importance_sampling"
+                tally.probes = probe(self._narrowed, program, own, self.key ^ 1 << 63, planned)
+        return tally
 
     def _tally(self, scopes: Sequence[Sequence[int]]) -> tuple[Tally, Sampling]:
         program, code, n_cells = self._program([*chain(*scopes)]), [0, 0], 1
         for scope in scopes:
             code += (n_cells, len(scope), *chain(*axes_of(scope, self.graph.cardinality)))
             n_cells += self.graph.cells(scope)
-        tables, length = np.array(code, np.int64), _job_length(program.length + len(scopes))
+        tables, length = np.array(code, np.int64), _job_length(len(program.steps) + len(scopes))
         copies = 8 if n_cells < 1 << 14 else 1
 
         def work(job: int, count: int) -> JobSums:
@@ -84,7 +105,8 @@ class DiscreteSampling(SamplingMethod):
             scale, kept = Sampler(program.proposal, self.key).tally(job * length // DRAWS_A_BLOCK, count, tables, sums)
             return JobSums(count, kept * (program.log_weight > -math.inf), scale + program.log_weight, sums.sum(axis=1))
 
-        tally = Tally(n_cells, self._check())
+        may_stop = self.run.tolerance or self.run.seconds < math.inf
+        tally = self._checking(program, scopes, min(self.run.samples, length if may_stop else math.inf))
         return tally, estimate(tally, work, length, self.run, self.name, self.remedy)
 
     def total(self) -> LogEvidence:
@@ -107,7 +129,7 @@ class DiscreteSampling(SamplingMethod):
         if self.settings.method in EXACT_METHODS and not program.exact:
             raise self.eliminator.too_large(0, "exact draws need several times as much")
         kind = np.int8 if max(self.graph.cardinality) < 128 else np.int32
-        length, n_rows = _job_length(program.length), max(targets, default=-1) + 1
+        length, n_rows = _job_length(len(program.steps)), max(targets, default=-1) + 1
         if program.exact and self.name != "rejection":
             length = min(length, -(-wanted // DRAWS_A_BLOCK) * DRAWS_A_BLOCK)
         rows = slice(None) if list(targets) == list(range(n_rows)) else list(targets)
@@ -117,7 +139,10 @@ class DiscreteSampling(SamplingMethod):
             Sampler(program.proposal, self.key).draw(job * length // DRAWS_A_BLOCK, states, log_weights)
             return Block(states[rows], log_weights + program.log_weight)
 
-        tally, nodes = Tally(1, None if program.exact else self._check()), [self.graph.nodes[v] for v in targets]
+        tally, nodes = (
+            Tally(1) if program.exact else self._checking(program, [], wanted),
+            [self.graph.nodes[v] for v in targets],
+        )
         return DrawStream(nodes, work, length, program.exact, self.name, replace(self.run), self.remedy, tally)
 
 

@@ -75,24 +75,31 @@ class MiniBuckets:
         return [_MiniBucket(tuple(sorted(scope, key=self.rank.__getitem__)), items) for scope, items in parts]
 
     @np.errstate(divide="ignore", under="ignore")
-    def steps(self, coin: int, poll: Callable[[], object]) -> tuple[list[Instruction], float]:
+    def steps(
+        self, coin: int, poll: Callable[[], object], mode: Mapping[int, int] | None
+    ) -> tuple[list[Instruction], float]:
         """Return the steps that draw the variables, and the log of a weight that every draw shares.
 
-        The variable `coin` says which kind of message a draw follows.
+        The variable `coin` says which kind of message a draw follows. Given a `mode`, the bold ones start from it.
         """
         cautious, log_weight = self._proposal(False, poll)
         if self.exact:
             return [self._step(bucket, [own], coin) for bucket, own in zip(self.buckets, cautious, strict=True)][
                 ::-1
             ], log_weight
-        bold, other = self._proposal(True, poll)
+        bold, other = self._proposal(True, poll, mode)
         steps = [self._step(bucket, own, coin) for bucket, *own in zip(self.buckets, cautious, bold, strict=True)]
         toss: Instruction = DRAW, coin, 2, [(thresholds_of(np.ones(2)), [])]
         return [toss, *reversed(steps), (MIX, coin, 0, [(np.array([log_weight, other]), [])])], 0.0
 
-    def _proposal(self, bold: bool, poll: Callable[[], object]) -> tuple[list[list[Floats]], float]:
+    def _proposal(
+        self, bold: bool, poll: Callable[[], object], mode: Mapping[int, int] | None = None
+    ) -> tuple[list[list[Floats]], float]:
         """Return each part's table, with a column for each state: logs in a split bucket, and else thresholds."""
         stand_ins = [np.zeros((len(bucket), self.states[bucket[0].scope[0]])) for bucket in self.buckets]
+        for bucket, messages in zip(self.buckets, stand_ins, strict=True):
+            if mode and len(bucket) > 1:
+                messages[:, np.arange(messages.shape[1]) != mode[bucket[0].scope[0]]] = LEAST_LOG_MESSAGE
         for _ in range(0 if self.exact else ROUNDS):
             self._sweep_up(stand_ins, bold, poll)
             self._sweep_back(stand_ins, bold)

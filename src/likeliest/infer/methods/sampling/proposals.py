@@ -5,8 +5,10 @@ importance sampling from mini-buckets.
 """
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -15,9 +17,9 @@ from likeliest.infer.eliminator import Eliminator
 from likeliest.infer.factor_graph import FactorGraph
 from likeliest.infer.methods.sampling.minibuckets import LogFactor, MiniBuckets
 from likeliest.infer.methods.sampling.steps import Instruction, thresholds_of
-from likeliest.kernel.compiled import DRAW, FIX, RENAME, UNOBSERVED, WEIGH, WEIGHTED, Proposal, Task
+from likeliest.kernel.compiled import BLEND, DRAW, FIX, MIX, RENAME, UNOBSERVED, WEIGH, WEIGHTED, Proposal, Task
 from likeliest.model.findings import Findings
-from likeliest.support.arrays import axes_of
+from likeliest.support.arrays import Axes, Floats, axes_of
 
 # In all the tables of a proposal: where buckets are split, which takes several rounds, and where none is.
 MOST_SPLIT_CELLS = 1 << 21
@@ -30,13 +32,33 @@ BYTES_A_CELL = 40
 @dataclass(frozen=True)
 class Program:
     proposal: Proposal
-    length: int  # in steps
+    steps: Sequence[Instruction]
     log_weight: float  # what every draw's weight is multiplied by
     exact: bool  # whether the draws that are kept all have one weight
 
+    @np.errstate(all="ignore")
+    def log_weights(self, states: Any) -> Floats:
+        """Return the weights that some possible assignments would get, were they drawn. A row is for a variable."""
+        states, logs = states.astype(np.int64), np.zeros((2, states.shape[1]))
+
+        def cells(axes: Axes) -> Any:
+            return sum((states[v] * stride for v, stride in axes), np.zeros(states.shape[1], np.int64))
+
+        for kind, v, n, tables in reversed(self.steps):
+            if kind == RENAME:
+                states[v] = np.searchsorted(tables[0][0], states[v])
+            elif kind == WEIGH:
+                logs += tables[0][0][cells(tables[0][1])]
+            elif kind == BLEND:
+                rows = sum(table[cells(axes) + np.arange(2 * n)[:, None]] for table, axes in tables)
+                logs += np.logaddexp.reduce(np.reshape(rows, (2, n, -1)), axis=1)
+            elif kind == MIX:
+                logs += tables[0][0][:, None]
+        return np.asarray(self.log_weight + math.log(2) - np.logaddexp(*-logs))
+
 
 def _program(n_variables: int, steps: list[Instruction], log_weight: float, exact: bool) -> Program:
-    return Program(Proposal(n_variables, steps), len(steps), log_weight, exact)
+    return Program(Proposal(n_variables, steps), steps, log_weight, exact)
 
 
 def _from_own_table(graph: FactorGraph, v: int) -> Instruction:
@@ -92,38 +114,65 @@ def rejection(graph: FactorGraph, targets: Sequence[int], findings: Findings) ->
     return _program(coin + 1, steps, log_weight, True)
 
 
-def importance_sampling(
-    eliminator: Eliminator,
-    targets: Sequence[int],
-    findings: Findings,
-    most_exact: float,
-    most_split: float = MOST_SPLIT_CELLS,
-) -> Program:
-    """Draw the findings' ancestors from mini-buckets, and then the other variables from their own tables."""
-    graph, solver = eliminator.graph, eliminator.solver
-    eliminator.prepare(Task.EVIDENCE, (), findings, most_exact)
-    if not solver.possible:
-        return _program(len(graph.nodes), [], -math.inf, True)
-    above = graph.needed(findings.given)
-    left = {v: solver.states_left(v) for v in sorted(above)}
-    states = {v: len(left[v]) for v in solver.order()}
-    factors, log_weight = [], 0.0
-    for scope, logs in _cut_factors(graph, findings, left, states):
+class Narrowed:
+    """The findings' ancestors, as factors over the states that the findings and the zeros leave them.
+
+    Attributes:
+        left: The states that each variable has left. Here they are numbered afresh, from 0.
+        states: How many that is, for each variable that is free, in the order of elimination.
+        own: In a directed graph, the place among `factors` of each free variable's table.
+    """
+
+    def __init__(self, eliminator: Eliminator, findings: Findings, most_cells: float) -> None:
+        self.graph, self.progress, solver = eliminator.graph, eliminator.progress, eliminator.solver
+        self.room = eliminator.memory_limit / BYTES_A_CELL
+        eliminator.prepare(Task.EVIDENCE, (), findings, most_cells)
+        self.possible = solver.possible
+        self.left = {v: solver.states_left(v) for v in sorted(self.graph.needed(findings.given)) if self.possible}
+        self.states = {v: len(self.left[v]) for v in solver.order()} if self.possible else {}
+        self.factors, self.own, self.log_weight = list[LogFactor](), dict[int, int](), 0.0
+        owners = iter(self.left if self.graph.directed else ())
+        for scope, logs in _cut_factors(self.graph, findings, self.left, self.states) if self.possible else ():
+            if (v := next(owners, -1)) in self.states:
+                self.own[v] = len(self.factors)
+            self._add(scope, logs)
+
+    def clamped(self, fixed: Mapping[int, int]) -> "Narrowed":
+        """Return the part of the problem in which some variables have one state each."""
+        part = copy(self)
+        part.left = self.left | {v: [self.left[v][state]] for v, state in fixed.items()}
+        part.states, part.factors, part.own = {v: n for v, n in self.states.items() if v not in fixed}, [], {}
+        for scope, logs in self.factors:
+            part._add(tuple(v for v in scope if v not in fixed), logs[tuple(fixed.get(v, slice(None)) for v in scope)])
+        return part
+
+    def _add(self, scope: tuple[int, ...], logs: Floats) -> None:
         if scope:
-            factors.append((scope, logs))
+            self.factors.append((scope, logs))
         else:
-            log_weight += float(logs)
-    room = eliminator.memory_limit / BYTES_A_CELL
-    buckets = _largest_within(states, factors, min(most_exact, room), min(most_split, room))
-    steps, log_total = buckets.steps(len(graph.nodes), lambda: eliminator.progress and eliminator.progress(0.0))
-    for v, own in left.items():
-        if len(own) == 1:
-            steps.append((FIX, v, own[0], []))
-        elif len(own) < graph.cardinality[v]:
-            steps.append((RENAME, v, 0, [(np.array(own, np.int64), [(v, 1)])]))
-    below = graph.needed(targets) - above
-    steps += [_from_own_table(graph, v) for v in graph.topological if v in below]
-    return _program(len(graph.nodes) + 1, steps, log_weight + log_total, buckets.exact)
+            self.log_weight += float(logs)
+
+    def poll(self) -> None:
+        if self.progress:
+            self.progress(0.0)
+
+    def program(
+        self, targets: Sequence[int], most_exact: float, most_split: float, mode: Mapping[int, int] | None = None
+    ) -> Program:
+        """Importance sampling: draw these variables from mini-buckets, and then the others from their own tables."""
+        graph = self.graph
+        if not self.possible:
+            return _program(len(graph.nodes), [], -math.inf, True)
+        buckets = _largest_within(self.states, self.factors, min(most_exact, self.room), min(most_split, self.room))
+        steps, log_total = buckets.steps(len(graph.nodes), self.poll, mode)
+        for v, own in self.left.items():
+            if len(own) == 1:
+                steps.append((FIX, v, own[0], []))
+            elif len(own) < graph.cardinality[v]:
+                steps.append((RENAME, v, 0, [(np.array(own, np.int64), [(v, 1)])]))
+        below = graph.needed(targets).difference(self.left)
+        steps += [_from_own_table(graph, v) for v in graph.topological if v in below]
+        return _program(len(graph.nodes) + 1, steps, self.log_weight + log_total, buckets.exact)
 
 
 def _largest_within(states: dict[int, int], factors: list[LogFactor], exact: float, split: float) -> MiniBuckets:

@@ -6,6 +6,7 @@ The estimates are those of self-normalised importance sampling, with errors by t
 import math
 from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,6 +23,8 @@ FEWEST_EFFECTIVE = 30
 FEWEST_FOR_TOLERANCE = 200
 # A state with fewer effective draws than RARE gets the variance of up to UNSEEN more, of the usual weight.
 RARE, UNSEEN = 15, 4
+# In standard errors.
+BEYOND_CHANCE = 4
 
 
 @dataclass
@@ -36,14 +39,32 @@ class JobSums:
     values: dict[int, Floats] = field(default_factory=dict)
 
 
+class Probes(NamedTuple):
+    """Draws that were made in other ways: the log weight that each has here, and the log of its part of P(e)."""
+
+    log_weights: Floats
+    log_masses: Floats
+
+    def log_heavier(self, log_weight: float) -> float:
+        """Return the log of the part of P(e) that lies in draws heavier than a weight, by more than rounding."""
+        heavier = self.log_weights > log_weight + 1e-9 * (1 + abs(log_weight))
+        with np.errstate(under="ignore"):
+            return float(np.logaddexp.reduce(self.log_masses[heavier], initial=-math.inf))
+
+
 class Tally:
-    """`log_total` is ln P(e) as known from elsewhere. It only checks the draws. The heaviest of them has w = 1."""
+    """`log_total` is ln P(e) as known from elsewhere. It only checks the draws, as `probes` and `known` do.
+
+    The heaviest draw has w = 1.
+    """
 
     def __init__(self, n_cells: int, log_total: float | None = None) -> None:
         self.count = self.kept = 0
         self.scale, self.sums, self.log_total = -math.inf, np.zeros((n_cells, 2)), log_total
         self.summaries: dict[int, Sketch] = {}
         self.constant: Container[int] = ()  # the continuous variables that cannot vary
+        self.probes: Probes | None = None
+        self.known: Floats | None = None  # each cell's exact share
 
     def add(self, batch: JobSums) -> None:
         self.count, self.kept = self.count + batch.count, self.kept + batch.kept
@@ -68,10 +89,15 @@ class Tally:
 
     @property
     def missed(self) -> float:
-        """The share of P(e) that lies in heavy draws which never came up, if chance does not explain the shortfall."""
+        """The share of P(e) that lies in heavy draws which never came up.
+
+        That is a shortfall which chance does not explain, or what the probes found.
+        """
         shortfall = 0.0 if self.log_total is None else -math.expm1(min(self.log_mean - self.log_total, 0.0))
         chance = 2 * math.sqrt(max(self.spread - 1 / self.count, 0.0)) + 1 / self.count
-        return math.sqrt(max(shortfall**2 - chance**2, 0.0))
+        heavier = self.probes.log_heavier(self.scale) - self.log_mean if self.probes else -math.inf
+        odds = math.exp(min(heavier, 100.0))
+        return max(math.sqrt(max(shortfall**2 - chance**2, 0.0)), odds / (1 + odds))
 
     @property
     def effective(self) -> float:
@@ -86,7 +112,12 @@ class Tally:
             # Where a few draws carry the weight, the next may differ. So one more like the heaviest is allowed for.
             variance = (own * (1 - p) ** 2 + np.maximum(squares - own, 0.0) * p**2 + p * (1 - p)) / total**2
             rarity = np.maximum(1 - effective * np.minimum(p, 1 - p) / RARE, 0.0)
-            return p, np.sqrt(variance + UNSEEN * rarity / effective**2 + self.missed**2 / 4)
+            errors = np.sqrt(variance + UNSEEN * rarity / effective**2 + self.missed**2 / 4)
+        if self.known is None:
+            return p, errors
+        # A missed cause may be too small a part of P(e) to show in the total, and yet be most of one cell.
+        off = np.abs(p - self.known)
+        return p, np.where(off > BEYOND_CHANCE * errors, off / 2, errors)
 
     def log_error(self) -> float:
         """The standard error of `log_mean`. Weights that were all alike so far need not always be."""
