@@ -238,15 +238,22 @@ def test_a_number_with_no_noise_tells_what_its_values_do():
     assert mixed.next_tests("c")[0].value == approx(1)
 
 
-def test_estimated_next_tests_give_their_errors():
-    tests = hidden_level().next_tests("fault", {"horn": "yes"}, observable=["alarm", "level"], rng=0)
+@pytest.mark.parametrize(("noisy", "most_error"), [(True, 0.05), (False, 0.002)])
+def test_estimated_next_tests_give_their_errors(noisy, most_error):
+    net = hidden_level()
+    net = (
+        net
+        if noisy
+        else lk.Network([*net.nodes[:-1], lk.Discrete("horn", YES_NO, net["horn"].table, ["fault", "level"])])
+    )
+    tests = net.next_tests("fault", {"horn": "yes"}, observable=["alarm", "level"], rng=0)
     joint = by_level(findings={"horn": "yes"})
     rings = by_level(findings={"horn": "yes", "alarm": "yes"}).sum(axis=1)
     expected = {"level": bits(joint), "alarm": bits(np.array([rings, joint.sum(axis=1) - rings]))}
     assert not tests.exact and "ESTIMATED" in str(tests) and json.loads(tests.to_json())["sampling"]["seed"] == 0
     for test in tests:
-        assert 0 < test.standard_error < 0.05 and test.value == approx(
-            expected[test.variable], abs=4 * test.standard_error
+        assert 0 < test.standard_error < most_error and test.value == approx(
+            expected[test.variable], abs=4 * test.standard_error + 1e-6
         )
 
 

@@ -129,6 +129,11 @@ def test_a_part_that_is_cut_off_is_named(method):
 
 def test_an_estimate_has_steps():
     net, evidence = lk.example("harvest"), {"Buys": "true"}
+    result = net.query("Subsidy", evidence, trace=True, rng=0)
+    assert result.sampling == result.trace.sampling and str(result.sampling) in str(result.trace)
+    assert "Buys=true.\nSummed over their states: Subsidy.\nIntegrated over their values: Harvest, Cost." in str(
+        result.trace
+    )
     named = net.query("Subsidy", evidence, trace=True, method="likelihood_weighting", samples=999, rng=0).trace
     assert [math.exp(draw.log_weight) for draw in named.draws] == approx(
         [stats.norm.cdf(5 - draw.values["Cost"]) for draw in named.draws]

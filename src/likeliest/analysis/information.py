@@ -28,6 +28,8 @@ NOTHING = 1e-13
 MOST_CELLS_AT_ONCE = 1 << 23
 # A change of leader this far out in the tails, given every diagnosis, makes no outcome of its own.
 OUTSKIRTS = 1e-3
+# Diagnoses whose probabilities are within this share of each other are tied.
+ROUNDING = 1e-9
 # A number with no more values than this has an outcome for each.
 MOST_VALUES = 12
 
@@ -161,7 +163,8 @@ class _Valuer:
             # What bins hide falls with the square of their width, so it is a third of what merging pairs would hide.
             error += max(bits - float(self._terms(np.add.reduceat(joint, range(0, len(joint.T), 2), 1)).sum()), 0) / 3
         if readings.spans is not None:
-            states, joint = _ranges(readings.spans, joint)
+            errors = self.prior @ readings.errors if readings.errors is not None else np.zeros(len(joint.T))
+            states, joint = _ranges(readings.spans, joint, errors)
         return self._test(v, bits, partial(self._outcomes, states, self._summary(joint)), error)
 
     def _error(self, readings: Readings, bits: float) -> float:
@@ -175,13 +178,17 @@ class _Valuer:
         return float(self.prior @ by_row.sum(axis=1) + self.errors @ np.abs(divergences - bits))
 
 
-def _ranges(spans: Floats, joint: Floats) -> tuple[list[str], Floats]:
-    """Gather the columns of a number into a few ranges, cut where the leader changes or else at the quartiles."""
+def _ranges(spans: Floats, joint: Floats, errors: Floats) -> tuple[list[str], Floats]:
+    """Gather the columns of a number into ranges, cut where the leader clearly changes or else at the quartiles."""
     starts = np.flatnonzero([True, *(spans[:, 1:] != spans[:, :-1]).any(axis=0)])
     (lows, highs), joint = spans[:, starts], np.add.reduceat(joint, starts, axis=1)
     below = joint.cumsum(axis=1) / joint.sum(axis=1, keepdims=True)
     before = below - joint / joint.sum(axis=1, keepdims=True)
-    usual = np.flatnonzero(((below > OUTSKIRTS) & (before < 1 - OUTSKIRTS) & (joint > 0)).any(axis=0))
+    lead = np.diff(np.sort(joint, axis=0)[-2:], axis=0).sum(axis=0)
+    usual = np.flatnonzero(
+        ((below > OUTSKIRTS) & (before < 1 - OUTSKIRTS)).any(axis=0)
+        & (lead > 2 * errors[starts] + ROUNDING * joint.max(axis=0))
+    )
     leaders = joint[:, usual].argmax(axis=0)
     cuts = (usual[:-1] + usual[1:] + 1)[leaders[1:] != leaders[:-1]] // 2
     if (lows == highs).all() and len(lows) <= MOST_VALUES:

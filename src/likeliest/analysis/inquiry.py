@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from likeliest.errors import QueryError
 from likeliest.infer.choose import check_many_eliminations
-from likeliest.infer.lowering.lower import Engine
+from likeliest.infer.lowering.lower import Engine, lower
 from likeliest.infer.problem import Goal, Problem
 from likeliest.infer.queries import Query
 from likeliest.infer.settings import Settings
@@ -36,6 +36,9 @@ class Inquiry:
         self.problem = None if self.unfolded.continuous else self.unfolded
         self.sampling: Sampling | None = None
         self._done = 0.0
+        if not self.problem:
+            # This checks the findings in any part that is cut off. Fewer of them are then possible too.
+            self.given(self.findings).lower("joint", [v for v in variables if not self.model.nodes[v].continuous])
 
     @cached_property
     def settings(self) -> Settings:
@@ -65,7 +68,7 @@ class Inquiry:
             findings = findings if findings.state_start is start else findings.copy(start)
             return replace(own, goal=goal, targets=targets, findings=findings)
         # Only for a joint are the parts cut off that bear on no target.
-        problem = self.given(findings).lower("joint", targets)
+        problem = lower(self.query.engine, "joint", targets, findings, self.settings)
         return None if problem.obstacles else replace(problem, goal=goal)
 
     def for_any_states(self, findings: Findings) -> Problem | None:

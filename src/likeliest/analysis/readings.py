@@ -1,7 +1,7 @@
 """What a test may read given each diagnosis, as a table: by state, by point of a quadrature, or by narrow bin."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -13,7 +13,10 @@ from likeliest.analysis.normal_mixtures import has_width, log_densities, merged,
 from likeliest.errors import TooLarge
 from likeliest.infer.queries import Query
 from likeliest.infer.settings import Settings
+from likeliest.model.graph import Graph
 from likeliest.model.kinds.continuous import Gaussian
+from likeliest.model.kinds.nodes import Discrete, Node
+from likeliest.model.variables import Variable
 from likeliest.results.distributions import Mixture, Points
 from likeliest.results.marginals import Marginals
 from likeliest.results.posteriors import Posterior
@@ -24,7 +27,7 @@ from likeliest.support.arrays import Floats
 POINTS, REACH = 10, 8.0
 # The bins of an estimate end at these quantiles given each diagnosis: a normal's, a quarter of a std apart.
 SHARES = [math.erfc(-z / 4 / math.sqrt(2)) / 2 for z in range(-14, 15)]
-MOST_BINS = 128
+MOST_BINS, MOST_WIDENED = 128, 1 << 20
 
 
 @dataclass(frozen=True)
@@ -66,13 +69,14 @@ def readings_of(
         else:
             edges[v] = _bin_edges(own)
     if edges:
-        copies = [_binned_copy(inquiry.fresh(f"{model.names[v]} by bin"), model.names[v], edges[v]) for v in edges]
-        answers = given_each(inquiry.with_nodes(copies), [copy.name for copy in copies], 0.5)
-        for (v, ends), copy in zip(edges.items(), copies, strict=True):
-            spans, whole = np.array([ends[:-1], ends[1:]]), all(each._whole for each in posteriors[v])
-            spans = spans + np.array([[0.5], [-0.5]]) * whole
-            binned = not whole or bool((spans[0] < spans[1])[1:-1].any())
-            readings[v] = Readings(*_stacked([answer[copy.name] for answer in answers]), spans, binned)
+        nodes, binned = _with_bins(inquiry, edges)
+        answers = given_each(inquiry.with_nodes(nodes), [node.name for node in binned.values()], 0.5)
+        for v, node in binned.items():
+            assert node.bins
+            spans, whole = np.array([node.bins.edges[:-1], node.bins.edges[1:]]), all(p._whole for p in posteriors[v])
+            spans = np.ceil(spans) - np.array([[0], [1]]) if whole else spans
+            hiding = not whole or bool((spans[0] < spans[1])[1:-1].any())
+            readings[v] = Readings(*_stacked([answer[node.name] for answer in answers]), spans, hiding)
     return readings
 
 
@@ -132,5 +136,31 @@ def _round_between(low: float, high: float) -> float:
     return round(low / 2 + high / 2, -math.floor(math.log10(high - low) - 0.5))
 
 
-def _binned_copy(name: str, original: str, edges: Floats) -> Gaussian:
-    return Gaussian(name, 0, 0, weights={original: 1}, bins=edges, states=map(str, range(len(edges) - 1)))
+def _with_bins(inquiry: Inquiry, edges: Mapping[int, Floats]) -> tuple[list[Node], dict[int, Node]]:
+    """Return the nodes to put in the network, and for each variable the one that has its narrow bins.
+
+    A quadrature is best at the bins of the variable itself, so a copy gets them only if the variable must keep its own.
+    """
+    model, binned, tables = inquiry.model, dict[int, Node](), dict[int, Floats]()
+    for v, ends in edges.items():
+        node, children = model.nodes[v], [c for c, parents in enumerate(model.parents) if v in parents]
+        by_bin = [c for c in children if model.nodes[c]._lowering != "continuous"]
+        if node.bins and (model.local_limits or not all(_can_widen(model, c) for c in by_bin)):
+            node = Gaussian(inquiry.fresh(f"{node.name} by bin"), 0, 0, weights={node.name: 1})
+        elif node.bins:
+            ends = np.union1d(ends, node.bins.edges[1:-1])
+            rows = np.searchsorted(node.bins.edges[1:-1], ends[:-1], side="right")
+            tables |= {c: tables.get(c, model.tables[c]).take(rows, model.parents[c].index(v)) for c in by_bin}
+        states = Variable(node.name, range(len(ends) - 1), bins=ends)
+        binned[v] = node._with(states=states.states, indices=states.indices, bins=states.bins)
+    widened = [
+        Discrete._declared_as(model.nodes[c], [model.nodes[u] for u in model.parents[c]], table)
+        for c, table in tables.items()
+    ]
+    return [*binned.values(), *widened], binned
+
+
+def _can_widen(model: Graph, v: int) -> bool:
+    """Whether a variable has a table that stays small with a row for each narrow bin."""
+    count = sum(model.nodes[u].continuous for u in model.parents[v])
+    return v not in model.untabled and model.tables[v].size * MOST_BINS**count <= MOST_WIDENED
