@@ -5,11 +5,12 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from operator import methodcaller
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from likeliest.errors import ImpossibleEvidence, QueryError, TooFewSamples, TooLarge
+from likeliest.errors import Error, ImpossibleEvidence, QueryError, TooFewSamples, TooLarge
 from likeliest.infer.choose import eliminating, solve
 from likeliest.infer.conflicts import impossible_evidence
 from likeliest.infer.lowering.lower import Engine, by_limits, lower, lower_marginals, lower_totals
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 _Answer = TypeVar("_Answer")
 _JOINT: Callable[[Method], Posterior[Any]] = methodcaller("joint")
 _MARGINALS, _TOTAL, _POSSIBLE = map(methodcaller, ("marginals", "total", "possible"))
+FIRST_DRAWS = 256
 SEED_STEP = 0x1E3779B97F4A7C15
 PLANNED: dict[str, tuple[Goal, Task]] = {
     "marginals": ("marginals", Task.MARGINALS),
@@ -70,17 +72,24 @@ class Query:
     def _check(self, parts: Sequence[Problem]) -> None:
         """Raise `ZeroTotal` unless the findings are possible in parts that were cut off."""
         own = self.settings
-        settings = Settings(max_memory=own.max_memory, time_limit=own.time_limit, progress=own.progress, rng=0)
-        settings = replace(settings, threads=1, reserve=own.reserve)
+        settings = Settings(max_memory=own.max_memory, progress=own.progress, reserve=own.reserve, rng=0, threads=1)
         for part in parts:
-            try:
-                if part.obstacles:
-                    possible_total(self._solve(replace(part, goal="total"), _TOTAL, settings))
-                elif not solve(part, settings, _POSSIBLE):
+            if not part.obstacles:
+                if not solve(part, replace(settings, time_limit=own.time_limit), _POSSIBLE):
                     raise ZeroTotal
-            except TooFewSamples as error:
-                if not error.effective_samples:
-                    raise
+                continue
+            # One draw that agrees with them is proof enough, and the first few usually have one.
+            with suppress(Error):
+                self._meet(part, replace(settings, method="importance_sampling", samples=FIRST_DRAWS))
+                continue
+            self._meet(part, settings)
+
+    def _meet(self, part: Problem, settings: Settings) -> None:
+        try:
+            possible_total(self._solve(replace(part, goal="total"), _TOTAL, settings))
+        except TooFewSamples as error:
+            if not error.effective_samples:
+                raise
 
     def _shares(self, problems: Sequence[Problem]) -> Iterator[tuple[Problem, Settings]]:
         """Give each of several problems its settings. The estimates have one seed, and share the time."""
@@ -277,9 +286,15 @@ class Query:
 
 
 def _sum(totals: Sequence[LogEvidence]) -> LogEvidence:
-    """Add the logs of independent parts. The seed of the first estimate repeats them all."""
-    sampling = next((total.sampling for total in totals if total.sampling), None)
-    return LogEvidence(math.fsum(totals), math.hypot(*(total.standard_error for total in totals)), sampling)
+    """Add the logs of independent parts. It names the least accurate run, and the seed that repeats them all."""
+    runs = [(total.standard_error, total.sampling) for total in totals if total.sampling]
+    if not runs:
+        return LogEvidence(math.fsum(totals))
+    # Parts that are alike have the same numerical error, so those do not cancel.
+    numerical = sum(error for error, run in runs if run.method == "quadrature")
+    error = math.hypot(numerical, *(error for error, run in runs if run.method != "quadrature"))
+    worst = max(runs, key=lambda pair: pair[0])[1]
+    return LogEvidence(math.fsum(totals), error, replace(worst, seed=runs[0][1].seed))
 
 
 def _best(method: Method, count: int, spare: int) -> tuple[list[Found], int]:

@@ -338,7 +338,9 @@ class ContinuousPosterior(Posterior[str]):
 
     def _beyond_bins(self) -> list[str]:
         """Return a sentence on what the bins leave out, if they leave out anything."""
-        bins, outside = self._scope[0].bins, self.outside
+        # An estimate cannot tell what is less than its errors from nothing.
+        least = 0.0 if self._errors is None else min(self._errors, default=0.0)
+        bins, outside = self._scope[0].bins, [p * (p > least) for p in self.outside]
         if bins is None or not any(outside):
             return []
         places = f"below {short(bins.edges[0])}", f"above {short(bins.edges[-1])}"

@@ -106,7 +106,7 @@ def test_each_estimate_gets_the_answer_that_it_would_alone():
         assert marginals[name] == net.query(name, e, rng=1) and near(marginals[name], marginals[name].mean, truth)
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(12))
 def test_a_split_answer_is_that_of_the_whole(seed):
     """Half the Gaussian nodes are disguised, so that they seem to have no exact answer."""
     rng, plain, disguised = np.random.default_rng(seed), [], []

@@ -5,6 +5,7 @@ import pickle
 import warnings
 
 import numpy as np
+import pandas
 import pytest
 from networks import binary
 from pytest import approx
@@ -40,10 +41,12 @@ def twins(tmp_path):
 
 def test_outliers_are_rejected_only_at_and_below_their_node(twins):
     for net in twins(UNIFORM, rejecting=True):
-        marginals = net.marginals(rng=0)
-        assert [marginals[name].mean for name in "ABC"] == approx([0.5, 0.25, 0.5], abs=0.005)
-        assert [net.query(name, rng=0).mean for name in "ABC"] == approx([0.5, 0.25, 0.5], abs=0.005)
+        assert net.query("A", rng=0).mean == approx(0.5, abs=0.005)
+    marginals = net.marginals(rng=0)
+    assert [marginals[name].mean for name in "ABC"] == approx([0.5, 0.25, 0.5], abs=0.005)
+    assert [net.query(name, rng=0).mean for name in "ABC"] == approx([0.5, 0.25, 0.5], abs=0.005)
     assert net.query("A", {"C": (0.5, None)}, rng=0).mean == approx(0.375, abs=0.005)
+    assert net.log_evidence({"C": (0.5, None)}, rng=0) == approx(math.log(0.5), abs=0.03)
     assert net.marginals(method="rejection", rng=0)["A"].mean == approx(0.5, abs=0.005)
     with pytest.raises(lk.QueryError, match=r"B.* within the bounds"):
         net.query("B", {"A": 0.7})
@@ -60,6 +63,8 @@ def test_bins_share_out_what_lies_within_them(twins):
     guess = net.query("X", method="likelihood_weighting", rng=0).binned
     assert (abs(guess.table - shares) < 4 * guess.standard_error.table).all() and guess.table.sum() == approx(1)
     assert net.query("X", {"T": "yes"}, rng=0).table[0] == approx(shares[0] / (shares @ [1, 0.5, 0]), abs=0.01)
+    rows = net.predict_proba(pandas.DataFrame({"T": [None] * 2}), ["X"])
+    assert rows.loc[0, ["X=0 to 1", "X=1 to 2", "X=2 to 3"]].tolist() == approx(shares)
     assert [net.query("T", {"X": x})["yes"] for x in (0, 1, 2, 3)] == [1, 0.5, 0, 0]
     assert net.mpe({"X": 0.5}).log_joint == approx(stats.norm(0, 2).logpdf(0.5))
 
