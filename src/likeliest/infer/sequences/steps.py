@@ -11,7 +11,7 @@ import numpy as np
 from likeliest.errors import EvidenceError
 from likeliest.model.bins import Interval
 from likeliest.model.dynamic import DynamicModel
-from likeliest.model.findings import CaseFindings, code_of, variable_in
+from likeliest.model.findings import CaseFindings, Measures, code_of, variable_in
 from likeliest.model.grammar import Finding, FindingParser, Measure
 from likeliest.support.arrays import Floats, Ints
 from likeliest.support.wording import quote
@@ -69,8 +69,12 @@ class Steps:
 
 def spans_of(measures: Sequence[Measure], codes: Ints) -> Floats:
     """A code below 0 is no finding."""
-    ends = [(own.low, own.high) if isinstance(own, Interval) else (own, own) for own in measures]
-    return np.array([*ends, (math.nan, math.nan)]).T.take(np.maximum(codes, -1), axis=1)
+    ends = np.full((2, len(measures) + 1), math.nan)
+    if isinstance(measures, Measures):
+        ends[:, :-1] = measures.numbers
+    for code, own in measures.intervals.items() if isinstance(measures, Measures) else enumerate(measures):
+        ends[:, code] = (own.low, own.high) if isinstance(own, Interval) else own
+    return ends.take(np.maximum(codes, -1), axis=1)
 
 
 class StepReader:

@@ -60,6 +60,9 @@ def _columns_of(model: Graph, frame: Frame) -> dict[str, Any]:
         raise EvidenceError(f"At step {step:,}: {outcomes.why(step)}")
     columns = {}
     for v, codes in zip(findings.columns, findings.codes, strict=True):
+        if (measures := findings.measures.get(v)) and not measures.intervals:
+            columns[model.names[v]] = spans_of(measures, codes)[0]
+            continue
         distinct, places = np.unique(codes, return_inverse=True)
         values = (as_value(model.nodes[v], findings.finding(v, code)) for code in distinct.tolist())
         columns[model.names[v]] = np.fromiter(values, object)[places]
