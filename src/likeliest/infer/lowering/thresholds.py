@@ -229,7 +229,10 @@ class _Modes:
             means, stds = np.unique(normal[:2], axis=1)[:, :, None]
             self.ladders = means + stds * z
         elif law and np.isfinite(quantiles := np.asarray(law.quantile(z[:, None]))).all():
-            self.ladders = np.unique(quantiles, axis=1).T
+            # A density may be infinite at the end of its support.
+            inward = np.nextafter(quantiles, quantiles[len(z) // 2])
+            infinite = law.log_density(quantiles) == math.inf
+            self.ladders = np.unique(np.where(infinite, inward, quantiles), axis=1).T
         else:
             self.ladders = np.array([_ladder(posterior, z) for posterior in _posteriors(diagram, name)])
         inner = self.ladders[:, np.abs(z) <= QUANTILE_REACH]
