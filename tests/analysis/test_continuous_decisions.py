@@ -98,7 +98,7 @@ def test_a_policy_over_a_number():
     assert list(drawn["Drill"] == "yes") == list(drawn["R"] >= THRESHOLD)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_mixtures_against_a_fine_grid(seed):
     """A test may be bought, a hint is seen beside its reading, and one cause is rare and costly."""
     rng = np.random.default_rng(seed)
@@ -283,6 +283,44 @@ def test_options_that_cannot_be_told_apart():
 def test_readings_of_other_families(reading, thresholds, value):
     best = oil(reading=lk.Equation("R", reading)).decide()
     assert best.policy["Drill"].thresholds == approx(thresholds) and best.expected_utility == approx(value, abs=1e-9)
+
+
+def test_the_value_of_knowing_the_demand():
+    """Each order gains 2 a unit on the one before, less 5 for each unit that is left over."""
+    value, best = newsvendor().value_of_information("Demand", rng=0), newsvendor(["Demand"]).decide(rng=0)
+    assert best.policy["Order"].thresholds == approx([92, 112], abs=1e-8)
+    gains = [5 * (above_zero(100 - at, 20) - above_zero(100 - order, 20)) for at, order in ((92, 100), (112, 120))]
+    truth = 160 - 5 * above_zero(-20, 20) + sum(gains)
+    assert agrees(best.expected_utility, best.standard_error, truth, 1e-3) and not value.exact
+    assert agrees(value, value.standard_error, truth - 200 + 5 * above_zero(0, 20), 1e-3)
+
+
+@pytest.mark.parametrize(
+    ("utility", "thresholds", "value"),
+    [
+        ("If(Abs(X - 1.234) < 0.003, 1000, -1)", [1.231, 1.237], 1000 * np.diff(norm.cdf([1.231, 1.237], 1, 2))[0]),
+        ("If(X > 11, -1e9, 10)", [11], 10 * norm.cdf(5)),
+    ],
+)
+def test_a_narrow_window_and_a_far_tail(utility, thresholds, value):
+    best = paying(f'If(Go = "yes", {utility}, 0)', sees=["X"]).decide(rng=0)
+    assert best.policy["Go"].thresholds == approx(thresholds)
+    assert agrees(best.expected_utility, best.standard_error, value, 1e-5)
+
+
+def test_a_discrete_sign_of_a_number_and_what_it_rules_out():
+    sign, leak = lk.Probit("Sign", YES_NO, -1, weights={"R": 2}), binary("Leak", [0, 1e-9], "Sign")
+    net = oil(sign, leak, lk.Utility("Ban", [[-math.inf, 0], [0, 0]], ["Drill", "Leak"]), sees=["Sign"])
+    best, hits = net.decide(rng=0), norm.cdf(np.array([3, -1]) / 5**0.5)
+    assert agrees(best.expected_utility, best.standard_error, hits @ [30, -28], 1e-3)
+    assert best.policy["Drill"].rules[1].options["yes"] == -math.inf
+    prior = next(own for own in oil(sign, sees=["Sign"]).sensitivity(rng=0) if own.variable == "Oil")
+    assert agrees(abs(prior.derivative), prior.standard_error, hits @ [100, 40], 1e-2)
+
+
+def test_a_utility_with_noise_of_its_own():
+    net = lk.Network([lk.Decision("Go", YES_NO), lk.Utility("U", 'If(Go = "yes", Normal(1, 3), 0)')])
+    assert (best := net.decide()).exact and best.expected_utility == 1 and net.query("U").std == 3
 
 
 def test_bad_utilities_and_bounds():

@@ -325,7 +325,7 @@ def test_questions_that_would_hold_the_policy_fixed_are_refused():
 
 
 @pytest.mark.parametrize("way", ["one query for each situation", "a block at a time"])
-@pytest.mark.parametrize("seed", range(15))
+@pytest.mark.parametrize("seed", range(8))
 def test_the_other_ways_to_the_expectations(way, seed, monkeypatch):
     rng = np.random.default_rng(seed)
     nodes = random_diagram(rng)

@@ -24,7 +24,11 @@ def strategy_of(solution: Solution) -> Strategy:
         policies[name] = Policy(name, choices.given, _rules(solution.diagram, name, choices, others))
         others[name] = choices
     (total, rounding, error), verdict = solution.value, verdict_on(solution.diagram, solution.diagram.thresholds)
-    return Strategy(total, policies, not verdict, rounding + error if verdict else 0.0, verdict)
+    if error and policies and not (first := next(iter(policies.values()))).given:
+        # Two estimates of one number would not agree to the digit.
+        rule = first.rules[0]
+        total, error = rule.expected_utility, rule.standard_errors[rule.choice]
+    return Strategy(total, policies, not verdict, error + rounding * bool(solution.diagram.thresholds), verdict)
 
 
 def verdict_on(diagram: InfluenceDiagram, searched: Iterable[str]) -> str:

@@ -26,6 +26,7 @@ from likeliest.infer.lowering.utility_tables import (
 )
 from likeliest.infer.problem import possible_total
 from likeliest.infer.settings import Settings
+from likeliest.model.kinds.continuous import Gaussian
 from likeliest.model.kinds.decisions import weighted
 from likeliest.model.kinds.nodes import Node
 from likeliest.results.provenance import LogEvidence
@@ -224,73 +225,72 @@ class _Asked:
     def __init__(
         self, diagram: InfluenceDiagram, policy: Policies, given: Sequence[str], utilities: Sequence[str]
     ) -> None:
-        self.diagram, self.given, self.utilities = diagram, given, utilities
+        self.diagram, self.policy, self.given, self.utilities = diagram, policy, given, utilities
         room_left(diagram, policy, given)
-        binned = [p for name in utilities if diagram.formula(name) is None for p in diagram.parents[name]]
-        self.network = PlainNetwork(diagram, plain_nodes(diagram, policy, [*given, *binned]).values())
-        self.p, self.p_error = self._joint(given, {})
+        tabled = [diagram.node(name) for name in utilities if diagram.formula(name) is None]
+        nodes = plain_nodes(diagram, policy, [*given, *(parent for node in tabled for parent in node.parents)])
+        for node in tabled:
+            table, parents = node.table.ravel(), states_of(diagram, node.parents)
+            nodes[node.name] = Gaussian(node.name, np.nan_to_num(table, neginf=0.0), 0, parents)
+            if -math.inf in table:
+                nodes[_ruling(node.name)] = Gaussian(_ruling(node.name), table == -math.inf, 0, parents)
+        self.network, self.p, self.p_error = PlainNetwork(diagram, nodes.values()), np.ones(1), np.zeros(1)
+        if given:
+            posterior = self.network.counted(states_of(diagram, given), {})
+            self.p, self.p_error = posterior._flat, posterior._state_errors()._flat
 
     def expectations(self) -> Expected:
         total, size, error = np.zeros((3, len(self.p)))
         for name in self.utilities:
-            weight = self.diagram.weights[name]
-            means, errors = self._of_table(name) if self.diagram.formula(name) is None else self._of_function(name)
-            total += weighted(means, weight)
+            weight, constants = self.diagram.weights[name], self._constants(name)
+            means, errors = self._means(name, varies := np.isnan(constants))
+            if _ruling(name) in self.network.model.numbers:
+                means[self._means(_ruling(name), varies)[0] > 0] = -math.inf
+            total += weighted(means := np.where(varies, means, constants), weight)
             size += np.abs(weight * np.nan_to_num(means, neginf=0.0))
-            error += abs(weight) * errors
+            error += abs(weight) * errors * varies
         return Expected(self.p, total, size, error, self.p_error)
 
-    def _joint(self, names: Sequence[str], more: Any) -> tuple[Floats, Floats]:
-        if not names:
-            return np.ones(1), np.zeros(1)
-        posterior = self.network.counted(states_of(self.diagram, names), more)
-        return posterior._flat, posterior._state_errors()._flat
+    def _constants(self, name: str) -> Floats:
+        """Return a utility's value in each situation that settles it, and elsewhere NaN."""
+        diagram, rows = self.diagram, self.diagram.node(name).parents
+        if diagram.formula(name) is None:
+            values = diagram.node(name).table.ravel()
+        else:
+            try:
+                rows, _, forms = linear_rows(diagram, name)
+            except NoTable:
+                return np.full(len(self.p), math.nan)
+            values = np.where(forms[:, 1:].any(axis=1), math.nan, forms[:, 0])
+        known = [parent for parent in rows if parent in self.given]
+        hidden = [parent for parent in rows if parent not in self.given and parent not in diagram.observed]
+        table = values[places(diagram, rows, [*known, *hidden])].reshape(diagram.cells(known), -1)
+        taken = np.ones(table.shape[1], bool)
+        for decision in self.policy.keys() & hidden:
+            taken &= np.isin(places(diagram, [decision], hidden), self.policy[decision].options)
+        first = (columns := table.T[taken])[0]
+        return np.where((columns == first).all(axis=0), first, math.nan)[places(diagram, known, self.given)]
 
-    def _bearing_on(self, targets: Sequence[str]) -> list[str]:
+    def _means(self, name: str, wanted: Any) -> Floats:
+        """Return a node's mean and its standard error. Situations that differ in nothing that bears on it share one."""
         diagram, arcs = self.diagram, {node.name: node.parents for node in self.network.model.nodes}
         states = states_of(diagram, self.given)
-        needed = requisite(arcs, targets, {*states, *diagram.observed}, {*diagram.evidence, *diagram.limits})
-        return [name for name, own in zip(self.given, states, strict=True) if own in needed]
-
-    def _situations(self, scope: Sequence[str], wanted: Any = True) -> Iterator[tuple[int, Any]]:
-        """Yield the cells of a table over some of the variables given that can arise, each with its findings."""
-        cells = np.unique(places(self.diagram, scope, self.given)[(self.p > 0) & wanted]).tolist()
-        if len(cells) > MOST_QUERIES:
+        needed = requisite(arcs, [name], {*states, *diagram.observed}, {*diagram.evidence, *diagram.limits})
+        scope = [own for own, state in zip(self.given, states, strict=True) if state in needed]
+        cells, found = places(diagram, scope, self.given), np.zeros((2, diagram.cells(scope)))
+        if len(asked := np.unique(cells[(self.p > 0) & wanted]).tolist()) > MOST_QUERIES:
             raise TooLarge(
-                f"A utility would have to be estimated in {len(cells):,} situations, for each combination of "
-                f"{wording.listing(scope)}. Give some of these as findings.",
-                len(cells),
+                f"{wording.quote(name)} would have to be estimated in {len(asked):,} situations, for each combination "
+                f"of {wording.listing(scope)}. Give some of these as findings.",
+                len(asked),
                 MOST_QUERIES,
             )
-        return ((cell, found) for cell in cells if (found := situation(self.diagram, scope, cell)) is not None)
+        for cell in asked:
+            if (findings := situation(diagram, scope, cell)) is not None:
+                with suppress(ImpossibleEvidence):
+                    found[:, cell] = self.network.mean(name, findings)
+        return found[:, cells]
 
-    def _of_table(self, name: str) -> tuple[Floats, Floats]:
-        """The posterior of the parents that are not given serves every option."""
-        diagram, parents = self.diagram, self.diagram.parents[name]
-        hidden = [parent for parent in parents if parent not in self.given]
-        scope = self._bearing_on(states_of(diagram, hidden))
-        chances, errors = np.zeros((2, diagram.cells(scope), diagram.cells(hidden)))
-        for cell, findings in self._situations(scope):
-            with suppress(ImpossibleEvidence):
-                chances[cell], errors[cell] = self._joint(hidden, findings)
-        cells = places(diagram, scope, self.given)
-        values = diagram.node(name).table.ravel()[places(diagram, parents, [*self.given, *hidden])]
-        values, chances = values.reshape(len(cells), -1), chances[cells]
-        finite = np.nan_to_num(values, neginf=0.0)
-        means = (chances * finite).sum(axis=1)
-        error = (np.abs(finite - means[:, None]) * errors[cells]).sum(axis=1)
-        return np.where(((values == -math.inf) & (chances > 0)).any(axis=1), -math.inf, means), error
 
-    def _of_function(self, name: str) -> tuple[Floats, Floats]:
-        diagram, scope = self.diagram, self._bearing_on([name])
-        constants = np.full(len(self.p), math.nan)
-        with suppress(NoTable):
-            rows, _, forms = linear_rows(diagram, name)
-            if set(rows) <= set(self.given):
-                constants = np.where(forms[:, 1:].any(axis=1), math.nan, forms[:, 0])[places(diagram, rows, self.given)]
-        found = np.zeros((2, diagram.cells(scope)))
-        for cell, findings in self._situations(scope, varies := np.isnan(constants)):
-            with suppress(ImpossibleEvidence):
-                found[:, cell] = self.network.mean(name, findings)
-        means, errors = found[:, places(diagram, scope, self.given)]
-        return np.where(varies, means, constants), errors * varies
+def _ruling(utility: str) -> str:
+    return f"whether {utility} rules it out"
