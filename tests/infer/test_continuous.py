@@ -64,7 +64,7 @@ def by_covariances(net, evidence):
 def test_harvest():
     net = lk.example("harvest")
     guess = net.query("Subsidy", {"Buys": "true"}, rng=0)
-    assert not guess.exact and abs(guess["true"] - 0.428821) < 4 * guess.standard_error["true"] < 0.01
+    assert not guess.exact and abs(guess["true"] - 0.42882138) - 5e-9 < 4 * guess.standard_error["true"] < 0.01
     exact = net.query("Subsidy", {"Cost": 3.5})
     assert exact.exact and exact["true"] == approx(0.414038, abs=1e-6)
     assert net.marginals({"Cost": 3.5})["Buys"]["true"] == approx(stats.norm.cdf(1.5))

@@ -108,6 +108,7 @@ class Problem:
         conditionals: For each target that is a number.
         continuous: None where the question needs no continuous variable.
         apart: The parts that were cut off, since they bear on no target. Their findings must still be possible.
+        new_parents: Those of the pending variables whose nodes in the graph are no longer the model's.
     """
 
     model: Graph
@@ -123,16 +124,17 @@ class Problem:
     conditionals: Mapping[int, Conditional] = field(default_factory=dict)
     continuous: ContinuousPart | None = None
     apart: Sequence[Problem] = ()
+    new_parents: Mapping[int, Sequence[int]] = field(default_factory=dict)
 
     @property
     def obstacles(self) -> Mapping[int, Error]:
         return self.continuous.obstacles if self.continuous else {}
 
     def parents_of(self, v: int) -> Sequence[int]:
-        return self.model.parents[v] if v in self.pending else self.graph.parents[v]
+        return self.new_parents.get(v, self.model.parents[v]) if v in self.pending else self.graph.parents[v]
 
     def all_parents(self) -> Parents:
-        return with_parents(self.graph.parents, {v: self.model.parents[v] for v in self.pending})
+        return with_parents(self.graph.parents, {v: self.parents_of(v) for v in self.pending})
 
     def needed(self, targets: Iterable[int] | None = None) -> set[int]:
         """Prune: return the targets, the findings, the variables with limits, and their ancestors."""

@@ -128,7 +128,7 @@ class Folding:
     def _kept(self, members: Iterable[int]) -> list[int]:
         return [v for v in members if v in self.targets and v not in self.numbers]
 
-    def _scope(self, members: Iterable[int]) -> tuple[int, ...]:
+    def scope_of(self, members: Iterable[int]) -> tuple[int, ...]:
         codes, varying = self.problem.findings.codes, self.problem.varying
         return tuple(sorted(u for u in discrete_parents(self.model, members) if varying or codes[u] < 0))
 
@@ -161,7 +161,7 @@ class Folding:
             return None
         from likeliest.model.kinds.laws import has_law, law_of
 
-        node, scope = self.model.nodes[v], self._scope([v])
+        node, scope = self.model.nodes[v], self.scope_of([v])
         assert isinstance(node, Numeric)
         count, parents = self.problem.graph.cells(scope), [self.model.nodes[u] for u in self.model.parents[v]]
         if count > MOST_CONFIGURATIONS or (256.0 + 16 * len(parents)) * count > self.room or not has_law(node, parents):
@@ -183,7 +183,7 @@ class Folding:
         return piece
 
     def _gaussian(self, members: Sequence[int], spans: Sequence[int]) -> Piece | None:
-        scope, kept = self._scope(members), self._kept(members)
+        scope, kept = self.scope_of(members), self._kept(members)
         if isinstance(group := self._planned(members, scope, len(kept)), TooLarge):
             self.obstacles[self._first_too_many(members)] = group
             return None
@@ -231,7 +231,7 @@ class Folding:
 
         def too_many(last: int) -> bool:
             some = members[: last + 1]
-            return isinstance(self._planned(some, self._scope(some), len(self._kept(some))), TooLarge)
+            return isinstance(self._planned(some, self.scope_of(some), len(self._kept(some))), TooLarge)
 
         return members[bisect_left(range(len(members) - 1), True, key=too_many)]
 

@@ -12,12 +12,14 @@ import numpy as np
 
 from likeliest.errors import QueryError, TooLarge
 from likeliest.infer.eliminator import sums_on
-from likeliest.infer.factor_graph import Family
+from likeliest.infer.factor_graph import FactorGraph, Family
 from likeliest.infer.lowering.folding import Folding, Piece, inexact, to_fold
+from likeliest.infer.lowering.gaussian_interfaces import reduced_tops
 from likeliest.infer.lowering.likelihoods import LOG_RANGE, LogLikelihoods, with_likelihoods, within_reach
 from likeliest.infer.problem import MANY_CASES, Conditional, ContinuousPart, Likelihood, Problem
 from likeliest.infer.settings import Settings
 from likeliest.model.bins import Interval
+from likeliest.model.kinds.nodes import Node
 from likeliest.support.wording import quote
 
 
@@ -75,12 +77,15 @@ def _folded(problem: Problem, settings: Settings, part: ContinuousPart, bounded:
     folding.obstacles |= {v: inexact(f"{quote(problem.model.names[v])} has bounds") for v in bounded}
     factors = _Factors(problem, {v: x for v, x in numbers.items() if v in folding.targets})
     for piece in list(folding.pieces()):
-        for _, error in piece.faults:
-            raise error
         factors.add(piece, bool(folding.obstacles))
+    left = [v for v in variables if v not in factors.done]
+    if left and not problem.varying and problem.goal not in ("best", "draws"):
+        for piece, nodes, parents in reduced_tops(folding, left):
+            if factors.add(piece, True):
+                problem = _with_nodes(problem, nodes, parents)
     if problem.varying and not all(map(within_reach, factors.likelihoods.values())):
         raise QueryError(f"{problem.varying} cannot weigh findings that rule states out by thousands of stds.")
-    left = [v for v in variables if v not in factors.done]
+    left = [v for v in left if v not in factors.done]
     part = part._replace(likelihoods=factors.listed)
     if left:
         factors.keep_scopes()
@@ -99,6 +104,14 @@ def _folded(problem: Problem, settings: Settings, part: ContinuousPart, bounded:
     return with_likelihoods(discrete, factors.likelihoods, settings)
 
 
+def _with_nodes(problem: Problem, nodes: Mapping[int, Node], parents: Mapping[int, Sequence[int]]) -> Problem:
+    graph, changed = problem.graph, list(problem.graph.nodes)
+    for v, node in nodes.items():
+        changed[v] = node
+    graph = FactorGraph(graph.model, changed, graph.scopes, graph.tables)
+    return replace(problem, graph=graph, new_parents={**problem.new_parents, **parents})
+
+
 class _Factors:
     """Gathers the pieces of one case."""
 
@@ -108,11 +121,13 @@ class _Factors:
         values, std = np.array([*known_targets.values()])[:, None], np.zeros(1)
         self.conditionals = {v: Conditional((), x, std) for v, x in zip(known_targets, values, strict=True)}
 
-    def add(self, piece: Piece, partly: bool) -> None:
+    def add(self, piece: Piece, partly: bool) -> bool:
         """Only a whole total can show that an entry out of reach does not count, so `partly` there must be none."""
+        for _, error in piece.faults:
+            raise error
         problem, scope, logs, families = self.problem, piece.scope, piece.logs[:, 0], dict[int, Family]()
         weighed = tuple(v for v in piece.variables if v in problem.findings.measures or v in problem.limits)
-        if scope and (v := scope[-1]) == piece.variables[0]:
+        if scope and (v := scope[-1]) in piece.variables[:1]:
             rows, n = logs.reshape(-1, problem.graph.cardinality[v]), problem.graph.cardinality[v]
             families[v] = scope[:-1], np.exp(rows)
             if ((logs < -LOG_RANGE) & (logs > -math.inf)).any():
@@ -123,12 +138,13 @@ class _Factors:
         if weighed:
             total = self.likelihoods[scope] + logs if scope in self.likelihoods else logs
             if partly and not within_reach(total):
-                return
+                return False
             self.likelihoods[scope] = total
             self.listed.append(Likelihood(weighed, scope, logs))
         self.done.update(piece.variables)
         self.families |= families
         self.conditionals.update(_conditionals(piece))
+        return True
 
     def keep_scopes(self) -> None:
         """Give each folded target a family, by which pruning keeps the variables that it is mixed over."""
