@@ -13,7 +13,7 @@ import numpy as np
 from likeliest.errors import QueryError, TooLarge
 from likeliest.infer.eliminator import sums_on
 from likeliest.infer.factor_graph import FactorGraph, Family
-from likeliest.infer.lowering.folding import Folding, Piece, inexact, to_fold
+from likeliest.infer.lowering.folding import BYTES_A_CELL, Folding, Piece, inexact, to_fold
 from likeliest.infer.lowering.gaussian_interfaces import reduced_tops
 from likeliest.infer.lowering.likelihoods import LOG_RANGE, LogLikelihoods, with_likelihoods, within_reach
 from likeliest.infer.problem import MANY_CASES, Conditional, ContinuousPart, Likelihood, Problem
@@ -28,6 +28,13 @@ def lower_nodes(problem: Problem, settings: Settings) -> Problem:
     if settings.sampler or problem.goal == "draws" or problem.varying == MANY_CASES:
         return replace(problem, continuous=part._replace(fold=cache(partial(_fold, problem, settings, part))))
     return _fold(problem, settings, part)
+
+
+def bytes_held(problem: Problem) -> float:
+    """Return the memory that a folded problem takes for as long as it or its answers are kept."""
+    cells = {tuple(own.scope): len(own.means) for own in problem.conditionals.values()}
+    cells |= {own.scope: len(own.logs) for own in (problem.continuous.likelihoods if problem.continuous else ())}
+    return BYTES_A_CELL * sum(cells.values()) + 16.0 * sum(len(own.means) for own in problem.conditionals.values())
 
 
 def _above_findings(problem: Problem, settings: Settings) -> Problem | None:
