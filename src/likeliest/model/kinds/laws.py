@@ -10,7 +10,6 @@ from enum import IntEnum
 from typing import Any
 
 import numpy as np
-import scipy.stats
 
 from likeliest.errors import ModelError
 from likeliest.model.kinds import densities
@@ -209,7 +208,12 @@ def _law(scene: _Scene, tree: Tree, parents: Mapping[str, Node]) -> Law:
     if not isinstance(tree, Call) or not is_random(tree):
         return densities.normal(scene.value(tree), 0.0)
     if tree.function in RANDOM:
-        name, *parameters = RANDOM[tree.function].law(*map(scene.value, tree.arguments))
+        arguments = list(map(scene.value, tree.arguments))
+        if tree.function in ("normal", "lognormal"):
+            return densities.normal(*arguments) if tree.function == "normal" else Exponentiated(densities.normal(*arguments))
+        import scipy.stats
+
+        name, *parameters = RANDOM[tree.function].law(*arguments)
         return densities.of_family(getattr(scipy.stats, name), *parameters)
     if tree.function in SELECTORS:
         pieces = [(own, _law(part, branch, parents)) for own, part, branch in scene.branches(tree)]

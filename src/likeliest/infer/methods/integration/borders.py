@@ -53,6 +53,8 @@ class Border:
             with sums_on(graph, settings) as sums:
                 log_total = possible_total(sums.log_evidence(findings))
                 prior = sums.joint(variables, findings)[0] if variables else np.ones(1)
+                if singles:
+                    sums.marginals(singles, findings)
         except TooLarge:
             return None
         # The kernel has weighed the likelihoods. The uniform tables of the other responding variables are undone.
