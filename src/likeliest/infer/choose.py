@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
 from likeliest.errors import QueryError, TooFewSamples, TooLarge
@@ -79,18 +81,31 @@ def _samplers(problem: Problem, settings: Settings, eliminator: Eliminator) -> I
         name = settings.sampler or "importance_sampling"
         yield DiscreteSampling(problem, settings, eliminator, name, Run.of(settings))
         return
+    from likeliest.infer.methods.checked_sampling import CheckedSampling
     from likeliest.infer.methods.continuous_sampling import ContinuousSampling
 
     # A user's function need not be safe in threads.
     run, whole, asked = Run.of(settings, threads=1), problem.continuous.whole, settings.sampler
-    if asked in (None, "importance_sampling") and (above := problem.continuous.above()):
-        yield ContinuousSampling(problem, settings, eliminator, "importance_sampling", run, above)
-    elif settings.method in EXACT_METHODS and whole.findings.given:
+    above = problem.continuous.above() if asked in (None, "importance_sampling") else None
+    name = "importance_sampling" if above else asked or "likelihood_weighting"
+    sampler = ContinuousSampling(problem, settings, eliminator, name, run, above)
+    if asked:
+        yield CheckedSampling(sampler, partial(_by_default, problem, replace(settings, rng=run.seed)))
+    elif above or not whole.findings.given:
+        yield sampler
+    elif settings.method in EXACT_METHODS:
         raise QueryError("These findings allow no exact draws. Leave out the method for weighted ones.")
-    elif asked or not (whole.findings.given or whole.limits):
-        yield ContinuousSampling(problem, settings, eliminator, asked or "likelihood_weighting", run)
     else:
         yield from _integrators(problem, settings, eliminator)
+
+
+def _by_default(problem: Problem, settings: Settings, work: Callable[[Method], _Answer]) -> _Answer:
+    """Solve a problem as if no sampler had been named, and nothing said about when it should stop."""
+    assert problem.continuous and problem.continuous.fold
+    folded = problem.continuous.fold()
+    if folded.goal == "draws":
+        folded = replace(folded, goal="total", targets=(), conditionals={})
+    return solve(folded, replace(settings, method=None, samples=None, tolerance=None, time_limit=None), work)
 
 
 def solve(problem: Problem, settings: Settings, work: Callable[[Method], _Answer]) -> _Answer:

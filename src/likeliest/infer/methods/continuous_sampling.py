@@ -1,4 +1,4 @@
-"""Estimates and draws where continuous variables are left, by sampling every node in NumPy."""
+"""The textbook samplers where continuous variables are left, and draws from the prior. They run in NumPy."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -9,7 +9,7 @@ import numpy as np
 
 from likeliest.infer.eliminator import Eliminator, sums_on
 from likeliest.infer.methods.discrete_sampling import DiscreteSampling
-from likeliest.infer.methods.sampling.draws import DrawStream, weigh
+from likeliest.infer.methods.sampling.draws import DrawStream
 from likeliest.infer.methods.sampling.estimates import SamplingMethod
 from likeliest.infer.methods.sampling.runs import Run
 from likeliest.infer.methods.sampling.tallies import JobSums, Tally, estimate
@@ -20,8 +20,7 @@ from likeliest.results.provenance import LogEvidence, Sampling
 from likeliest.results.samples import Block
 from likeliest.support.arrays import Floats
 
-REMEDY = "Draw more samples, use the method importance_sampling, give wider intervals, or observe fewer variables."
-PILOT_DRAWS = 8192
+REMEDY = "Leave out the method, draw more samples, or give wider intervals."
 
 
 class _Drawing(NamedTuple):
@@ -49,15 +48,6 @@ class ContinuousSampling(SamplingMethod):
         assert problem.continuous
         super().__init__(problem.continuous.whole, settings, eliminator)
         self.lowered, self.name, self.run, self.above = problem, name, run, above
-
-    def _check(self) -> float | None:
-        """Return a floor on ln P(e), from draws that try the rare states. Likelihood weighting may never meet them."""
-        if self.name != "likelihood_weighting" or self.above:
-            return None
-        pilot, tally = Weighting(self.problem, (), self.run.seed + (1 << 64), "importance_sampling"), Tally(1)
-        for job in range(-(-PILOT_DRAWS // pilot.length) if pilot.flattened else 0):
-            tally.add(weigh(pilot.draw(pilot.rng(job), min(pilot.length, PILOT_DRAWS), {})))
-        return tally.log_floor()
 
     def _drawing(self, targets: Sequence[int]) -> _Drawing:
         weighting = Weighting(self.problem, targets, self.run.seed, self.name)
@@ -90,7 +80,7 @@ class ContinuousSampling(SamplingMethod):
     def _tally(self, scopes: Sequence[Sequence[int]]) -> tuple[Tally, Sampling]:
         n_cells = 1 + sum(map(self.problem.graph.cells, scopes))
         weighting, draw, length, _ = self._drawing([v for scope in scopes for v in scope])
-        tally = Tally(n_cells, self._check())
+        tally = Tally(n_cells)
         tally.constant = weighting.constant
 
         def work(job: int, count: int) -> JobSums:
@@ -100,7 +90,7 @@ class ContinuousSampling(SamplingMethod):
 
     def total(self) -> LogEvidence:
         tally, sampling = self._tally([])
-        if not self.problem.model.bounded:
+        if not self.problem.limits:
             return tally.log_evidence(sampling)
         # The network is conditioned on its bounds, so their probability divides the total. Its draws are others.
         run = replace(self.run, seed=self.run.seed + (1 << 63), samples=tally.count, tolerance=0, seconds=math.inf)
@@ -123,5 +113,5 @@ class ContinuousSampling(SamplingMethod):
             drawn, log_weights = draw(job, count)
             return Block([drawn[v] for v in targets], log_weights)
 
-        nodes, tally = [self.problem.model.nodes[v] for v in targets], Tally(1, None if exact else self._check())
+        nodes, tally = [self.problem.model.nodes[v] for v in targets], Tally(1)
         return DrawStream(nodes, work, length, exact, self.name, self.run, REMEDY, tally)

@@ -45,6 +45,10 @@ class Method:
         """Return ln P(e)."""
         raise NotImplementedError
 
+    def total_within_limits(self) -> LogEvidence:
+        """Return ln P(e, limits), which weighted draws add up to. A method that takes limits has its own."""
+        return self.total()
+
     def total_in_reach(self, seconds: float) -> float | None:
         """Return ln P(e), or None if it is not worth the wait beside another answer."""
         return self.total()

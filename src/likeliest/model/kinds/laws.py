@@ -210,7 +210,11 @@ def _law(scene: _Scene, tree: Tree, parents: Mapping[str, Node]) -> Law:
     if tree.function in RANDOM:
         arguments = list(map(scene.value, tree.arguments))
         if tree.function in ("normal", "lognormal"):
-            return densities.normal(*arguments) if tree.function == "normal" else Exponentiated(densities.normal(*arguments))
+            return (
+                densities.normal(*arguments)
+                if tree.function == "normal"
+                else Exponentiated(densities.normal(*arguments))
+            )
         import scipy.stats
 
         name, *parameters = RANDOM[tree.function].law(*arguments)

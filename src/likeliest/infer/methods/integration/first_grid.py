@@ -12,6 +12,7 @@ from likeliest.infer.methods.integration.axes import Axis, Panels, Scale
 from likeliest.infer.methods.integration.grids import Grid, Layout
 from likeliest.infer.methods.integration.hybrid import Hybrid
 from likeliest.infer.methods.integration.sites import Site, Values
+from likeliest.infer.problem import ZeroTotal
 from likeliest.model.kinds.expressions import COMPARISONS, Call, Name, walk
 from likeliest.support.arrays import Floats
 
@@ -29,7 +30,7 @@ def wide_draws(hybrid: Hybrid) -> dict[Site, Any]:
     scores = 2 * rng.standard_normal((2, *shape))
     far = rng.random(shape) < 1.5 / len(hybrid.sites)
     scores[1][far] = np.clip(25 * rng.standard_normal(far.sum()), -FARTHEST_SCORE, FARTHEST_SCORE)
-    return hybrid.simulate(np.hstack(list(scores)), flattened=0.3)
+    return hybrid.simulate(np.hstack(list(scores)), flattened=0.3)[0]
 
 
 def scale_of(site: Site, draws: Values) -> Scale:
@@ -41,7 +42,9 @@ def scale_of(site: Site, draws: Values) -> Scale:
         fixed = own.size and not (moving and own.min() < own.max())
         bound = math.inf if site.below or not site.span else sign * (site.span.high if sign > 0 else site.span.low)
         ends.append(sign * min(float(own.max()) if fixed else math.inf, bound))
-    return Scale(*ends)
+    if ends[0] >= ends[1] + site.counts:
+        raise ZeroTotal
+    return Scale(ends[0], ends[1])
 
 
 def _steps(hybrid: Hybrid, site: Site) -> Iterator[float]:
@@ -63,7 +66,7 @@ def _axis(layout: Layout, site: Site, draws: Values) -> Axis:
         return Panels(np.unique([*SCORES, *far]), (-FARTHEST_SCORE, FARTHEST_SCORE), Scale())
     scale, near, every = scale_of(site, draws), draws[site][:N_DRAWS], draws[site]
     near, every = near[np.isfinite(near)], every[np.isfinite(every)]
-    if not len(near) or not scale.low < scale.high + site.counts:
+    if not len(near):
         raise TooLarge("No value of a variable was valid.")
     if site.counts:
         if (every != np.round(every)).any():

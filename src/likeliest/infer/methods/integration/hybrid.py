@@ -87,7 +87,9 @@ class Hybrid:
     def __init__(self, sites: Iterable[Site], wanted: Iterable[Site]) -> None:
         self.wanted = list(wanted)
         self._arrange([site for site in sites if site.span or site.log_likelihood is not None])
-        trial = self.simulate(np.random.default_rng(0).standard_normal((len(self.sites), TRIAL_DRAWS)), checking=True)
+        trial = self.simulate(np.random.default_rng(0).standard_normal((len(self.sites), TRIAL_DRAWS)), checking=True)[
+            0
+        ]
         for site in [site for site in self.sites if site.kind == "derived" and site.span]:
             self._hand_over(site, trial)
 
@@ -145,8 +147,12 @@ class Hybrid:
                 f"{short(number)}. Give the finding as an interval, such as {number - reach:.6g}..{number + reach:.6g}."
             )
 
-    def simulate(self, scores: Floats, flattened: float = 0.0, checking: bool = False) -> dict[Site, Any]:
-        """Return a value of each site for each column of normal scores, with no regard to the findings below it.
+    def is_seen_possible(self) -> bool:
+        scores = 2 * np.random.default_rng(0).standard_normal((len(self.sites), TRIAL_DRAWS))
+        return bool(self.simulate(scores, 0.3)[1].any())
+
+    def simulate(self, scores: Floats, flattened: float = 0.0, checking: bool = False) -> tuple[dict[Site, Any], Any]:
+        """Return a value of each site for each column of normal scores, and whether the findings allow the column.
 
         With the chance `flattened`, a state is any possible one. `checking` refuses a model that gives NaN.
         """
@@ -166,13 +172,14 @@ class Hybrid:
                 logs = conditional.log_likelihood() if site.span else 0.0
             elif site.kind == "derived":
                 values[site] = site.value(values, count)
-                logs = site.weigh_value(values[site]) if site.span and not site.pinned else 0.0
+                logs = site.weigh_value(values[site]) if site.span and not (checking and site.pinned) else 0.0
             else:
                 values[site] = np.full(count, site.span and site.span.low)
             alive &= ~np.less(logs, IMPOSSIBLE)
             if checking and (broken := alive & np.isnan(values[site] + logs)).any():
                 raise invalid(site, values, int(broken.argmax()))
-        return values
+            alive &= ~np.isnan(logs)
+        return values, alive
 
 
 def _median(numbers: Floats) -> float:

@@ -92,20 +92,28 @@ class Integrating(Method):
             summaries += [Summary(own, error * (own > 0) * (own < 1)) for own in border.marginals(singles, p)]
         return found._replace(log_total=found.log_total + problem.log_scale, summaries=summaries)
 
-    def total(self) -> LogEvidence:
+    def total_within_limits(self) -> LogEvidence:
         try:
             found = self._ask((), ())
         except ZeroTotal:
             return LogEvidence(-math.inf)
-        if not self.problem.limits:
-            return LogEvidence(found.log_total, found.log_error, found.sampling)
+        return LogEvidence(found.log_total, found.log_error, found.sampling)
+
+    def total(self) -> LogEvidence:
+        if (total := self.total_within_limits()) == -math.inf or not self.problem.limits:
+            return total
         assert self.problem.continuous
         whole = self.problem.continuous.whole
         prior = replace(whole, findings=whole.findings.only(()))
         within = type(self)(prior, self.settings, self.eliminator, replace(self.run, seed=self.run.seed + (1 << 63)))
         other = within._ask((), ())
-        error = math.hypot(found.log_error, other.log_error)
-        return LogEvidence(found.log_total - other.log_total, error, found.sampling)
+        return LogEvidence(total - other.log_total, math.hypot(total.standard_error, other.log_error), total.sampling)
+
+    def possible(self) -> bool:
+        """One draw that agrees with the findings is proof enough."""
+        with np.errstate(all="ignore"):
+            hybrid = Hybrid(sites_of(self.problem, sorted(self.problem.needed(())), {}).values(), ())
+            return hybrid.is_seen_possible() or self.total() > -math.inf
 
     def joint(self) -> Posterior[Any]:
         problem = self.problem

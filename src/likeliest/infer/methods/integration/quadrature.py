@@ -29,8 +29,10 @@ from likeliest.support.arrays import Floats
 LEAST_ERROR, MOST_SOUGHT, CHEAP = 1e-7, 1e-3, 4000
 # Past this error the grids are not trusted.
 MOST_ERROR = 3e-3
-# The cells of one clique, and those of all rounds for each axis.
-LARGEST_CLIQUE, WORK_AN_AXIS = 1_500_000, 2_500_000
+# The cells of one clique, and those of all rounds for each axis. Past them, sampling is quicker.
+LARGEST_CLIQUE, WORK_AN_AXIS = 600_000, 700_000
+# Asked for by name, it may take this many times as much, and three numbers in a clique in place of two.
+BY_NAME = 12
 MOST_AXES, MOST_ROUNDS, BYTES_A_CELL = 2000, 60, 120
 # A state with less probability, or a number with a larger kurtosis, gets a sum of its own that is tilted to its tail.
 RARE, LONG_TAILED = 1e-3, 30.0
@@ -65,6 +67,8 @@ class Quadrature(Integrating):
             sought = min(max(LEAST_ERROR * (cells / len(order or [0]) / CHEAP) ** 2.5, LEAST_ERROR), MOST_SOUGHT, goal)
             survey, work = Survey(grid, order, scopes), work + cells
             add(plan, survey.errors, 1 / sought)
+            if total_of(survey.errors) > 1 and cells > len(order) * LARGEST_CLIQUE / 8 and not self.settings.method:
+                break
             if total_of(survey.errors) < 0.1 and survey.log_total > -math.inf:
                 last = survey, [self._read(survey, i, own, plan, sought) for i, own in enumerate(quantities)]
         if last is None or not _within(*last, quantities, goal):
@@ -76,16 +80,17 @@ class Quadrature(Integrating):
         if len(layout.free) > MOST_AXES:
             raise _beyond_reach("it has too many variables")
         scopes = [*scopes, *layout.factors.values(), *(layout.scopes[site] for site in layout.scored)]
-        if max((sum(layout.hybrid.sites[v].kind == "number" for v in scope) for scope in scopes), default=0) > 3:
+        named, numbers = self.settings.method == "quadrature", {s.rank for s in layout.free if s.kind == "number"}
+        cliques = elimination_order(scopes, {site.rank: site.size or 100 for site in layout.free})
+        if any(len(numbers.intersection(clique)) > 2 + named for _, clique in cliques):
             raise _beyond_reach("too many continuous variables act together")
-        axes, grid, work = first_axes(layout), None, 0
-        cliques = elimination_order(scopes, {v: len(axis) for v, axis in axes.items()})
-        budget = WORK_AN_AXIS * (2 + sum(axis.varies for axis in axes.values()))
+        axes, grid, work, effort = first_axes(layout), None, 0, BY_NAME if named else 1
+        budget, largest = effort * WORK_AN_AXIS * (2 + len(numbers)), effort * LARGEST_CLIQUE
         paired = {v for _, clique in cliques if sum(axes[u].smooth for u in clique) > 1 for v in clique}
         for done in range(MOST_ROUNDS):
             sizes = [math.prod(len(axes[v]) for v in clique) for _, clique in cliques] or [1]
             work += sum(sizes)
-            if max(sizes) > LARGEST_CLIQUE or work > budget or BYTES_A_CELL * sum(sizes) > self.settings.memory:
+            if max(sizes) > largest or work > budget or BYTES_A_CELL * sum(sizes) > self.settings.memory:
                 return
             if done and self.run.spent() > self.settings.seconds:
                 return
