@@ -5,12 +5,11 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from operator import methodcaller
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from likeliest.errors import Error, ImpossibleEvidence, QueryError, TooFewSamples, TooLarge
+from likeliest.errors import ImpossibleEvidence, QueryError, TooFewSamples, TooLarge
 from likeliest.infer.choose import eliminating, solve
 from likeliest.infer.conflicts import impossible_evidence
 from likeliest.infer.lowering.lower import Engine, by_limits, lower, lower_marginals, lower_totals
@@ -34,7 +33,6 @@ if TYPE_CHECKING:
 _Answer = TypeVar("_Answer")
 _JOINT: Callable[[Method], Posterior[Any]] = methodcaller("joint")
 _MARGINALS, _TOTAL, _POSSIBLE = map(methodcaller, ("marginals", "total", "possible"))
-FIRST_DRAWS = 256
 SEED_STEP = 0x1E3779B97F4A7C15
 PLANNED: dict[str, tuple[Goal, Task]] = {
     "marginals": ("marginals", Task.MARGINALS),
@@ -74,22 +72,10 @@ class Query:
         own = self.settings
         settings = Settings(max_memory=own.max_memory, progress=own.progress, reserve=own.reserve, rng=0, threads=1)
         for part in parts:
-            if not part.obstacles:
-                if not solve(part, replace(settings, time_limit=own.time_limit), _POSSIBLE):
-                    raise ZeroTotal
-                continue
-            # One draw that agrees with them is proof enough, and the first few usually have one.
-            with suppress(Error):
-                self._meet(part, replace(settings, method="importance_sampling", samples=FIRST_DRAWS))
-                continue
-            self._meet(part, settings)
-
-    def _meet(self, part: Problem, settings: Settings) -> None:
-        try:
-            possible_total(self._solve(replace(part, goal="total"), _TOTAL, settings))
-        except TooFewSamples as error:
-            if not error.effective_samples:
-                raise
+            # An estimate has its proof at the first draw that agrees with them.
+            asked = replace(part, goal="total") if part.obstacles else part
+            if not self._solve(asked, _POSSIBLE, settings):
+                raise ZeroTotal
 
     def _shares(self, problems: Sequence[Problem]) -> Iterator[tuple[Problem, Settings]]:
         """Give each of several problems its settings. The estimates have one seed, and share the time."""

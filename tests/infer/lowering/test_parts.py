@@ -88,6 +88,12 @@ def test_a_part_that_is_cut_off_must_be_possible():
         net.query("Fault", {"Wait0": -1.0})
 
 
+def test_bounds_that_leave_nothing_are_named():
+    net = lk.Network([lk.Equation("U", "Uniform(0, 1)", bounds=(2, 3)), lk.Equation("V", "U * U")])
+    with pytest.raises(lk.QueryError, match="No values of U were found within the bounds"):
+        net.query("V")
+
+
 def test_the_totals_of_parts_add_up_and_their_seed_repeats_them():
     net = lk.Network([*FAULT, *(node for i in range(4) for node in waiting(i))])
     e = {"Reading": 60} | {f"Wait{i}": 1.0 for i in range(4)}

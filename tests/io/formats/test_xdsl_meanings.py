@@ -46,7 +46,8 @@ def test_outliers_are_rejected_only_at_and_below_their_node(twins):
     assert [marginals[name].mean for name in "ABC"] == approx([0.5, 0.25, 0.5], abs=0.005)
     assert [net.query(name, rng=0).mean for name in "ABC"] == approx([0.5, 0.25, 0.5], abs=0.005)
     assert net.query("A", {"C": (0.5, None)}, rng=0).mean == approx(0.375, abs=0.005)
-    assert net.log_evidence({"C": (0.5, None)}, rng=0) == approx(math.log(0.5), abs=0.03)
+    for method in (None, "rejection"):
+        assert net.log_evidence({"C": (0.5, None)}, method=method, rng=0) == approx(math.log(0.5), abs=0.03)
     assert net.marginals(method="rejection", rng=0)["A"].mean == approx(0.5, abs=0.005)
     with pytest.raises(lk.QueryError, match=r"B.* within the bounds"):
         net.query("B", {"A": 0.7})

@@ -132,6 +132,8 @@ class Parts:
                 continue
             if not (obstacles := (problem := self.about(targets)).obstacles):
                 exact.append(problem)
+                left = self.settings.memory - gaussians.bytes_held(problem)
+                self.settings = replace(self.settings, max_memory=max(left, 1.0))
                 continue
             # What is too large for several targets together may not be so for one.
             firm = [v for v, why in obstacles.items() if not isinstance(why, TooLarge)]
