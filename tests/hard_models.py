@@ -94,7 +94,7 @@ class Draft:
         self.laws, self.equations, self.discrete, self.bins, self.findings = {}, {}, {}, {}, {}
         # `truth` is one draw, often far in a tail, about which the findings are placed.
         self.truth, self.axes, self.likelihoods, self.aliases = {}, {}, [], {}
-        self.means, self.chances, self.tilts = {}, {}, ["1"]
+        self.means, self.chances, self.tilts, self.accuracy = {}, {}, ["1"], ACCURACY
 
     def pick(self, *options):
         return options[self.rng.integers(len(options))]
@@ -391,6 +391,8 @@ class Draft:
         self.truth[total] = float(value(self.equations[total], self.truth))
         x = Quantity(total, "linear" if adds else "log", b.centre, b.unit, True)
         self.features.add(f"interval on a {'sum' if adds else 'product'}")
+        # Heavy tails follow the ridge between the two axes further out than the grids resolve it.
+        self.accuracy *= 100
         self.interval(self.axis(x, f"{law}.logpdf({term})" + ("" if adds else f" - Ln({b.text})")))
         return [], [a, b, Quantity(term, x.scale, 0, w, True)]
 
@@ -514,13 +516,14 @@ class Draft:
             for name in (name for name, edges in start.items() if edges is not None):
                 self.axes[name].halve()
             integral.refine(self.tilts, max_panels=1000)
-        questions = [Question(None, None, integral.log_total())]
+        questions = [Question(None, None, integral.log_total(), error=self.accuracy)]
         for name in self.rng.permutation(list(self.chances))[:1].tolist():
-            questions.append(Question(name, "yes", integral.moments(self.chances[name])[0]))
+            questions.append(Question(name, "yes", integral.moments(self.chances[name])[0], error=self.accuracy))
         means = {name: self.means[name] for name in self.rng.permutation(list(self.means))[: 2 - len(losses)].tolist()}
         for name, texts in (means | losses).items():
             mean, std = integral.moments(*map(self.on_axes, texts))
-            questions.append(Question(name, None, mean, std, ACCURACY * (min(mean, std) if name in losses else std)))
+            error = self.accuracy * (min(mean, std) if name in losses else std)
+            questions.append(Question(name, None, mean, std, error))
         nodes = [self.node(*item) for item in self.laws.items()] + [node for node, _ in self.discrete.values()]
         nodes += [lk.Equation(name, text, bins=self.bins.get(name)) for name, text in self.equations.items()]
         texts = self.laws | self.equations | {name: text for name, (_, text) in self.discrete.items()}
