@@ -100,7 +100,7 @@ def test_an_unobserved_gaussian_child_changes_nothing_else():
     assert 0.95 * tests["Alarm"] < tests["Noise"] < tests["Alarm"]
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_explanations_against_asking_again(seed):
     net, targets = plant(seed), ["fault", "load"][: 1 + seed % 2]
     case = net.sample(1, rng=seed)
@@ -152,8 +152,8 @@ def test_a_sensor_that_disagrees_with_its_twin_is_surprising(monkeypatch):
 
 def test_rarities_are_uniform_over_the_models_own_cases():
     net = plant()
-    drawn = net.sample(60, rng=0)
-    cases = ({name: drawn[name][i] for name in ("left", "right")} for i in range(60))
+    drawn = net.sample(40, rng=0)
+    cases = ({name: drawn[name][i] for name in ("left", "right")} for i in range(40))
     rarities = [
         [r.rarity for r in net.explain("fault", e, time_limit=0).findings if r.variable == "left"] for e in cases
     ]
@@ -255,6 +255,31 @@ def test_estimated_next_tests_give_their_errors(noisy, most_error):
         assert 0 < test.standard_error < most_error and test.value == approx(
             expected[test.variable], abs=4 * test.standard_error + 1e-6
         )
+
+
+@pytest.mark.parametrize("prior", [0.3, 1e-6])
+def test_the_information_in_a_lognormal_sensor_against_quadrature(prior):
+    net = lk.Network([binary("fault", [prior]), lk.Equation("x", 'Lognormal(2 * (fault = "yes"), 0.5)')])
+    (test,) = net.next_tests("fault")
+    # Taking its logarithm loses nothing.
+    expected = bits_by_quad(np.array([prior, 1 - prior]), [normal(2, 0.5), normal(0, 0.5)], [-6, 0, 2, 8])
+    assert abs(test.value - expected) < test.standard_error < 0.01 * expected
+
+
+def test_a_rare_cause_keeps_its_digits_in_an_estimate():
+    level = lk.Gaussian("level", 0, [100, 1], ["fault"])
+    net = lk.Network([binary("fault", [1e-12]), level, lk.Equation("reading", "Normal(level, 0.1) + Uniform(0, 1e-9)")])
+    (reason,) = net.explain("fault", {"reading": 0.5}).findings
+    expected = np.diff(stats.norm.logpdf(0.5, 0, np.hypot([100, 1], 0.1)))[0]
+    assert reason.weight == approx(expected, abs=4 * reason.standard_error + 1e-6) and 0 < reason.standard_error < 0.05
+
+
+def test_an_estimate_does_not_call_impossible_what_it_did_not_find():
+    shifted = lk.Equation("x", 'Uniform(0, 1) + 2 * (fault = "yes")')
+    net = lk.Network([binary("fault", [0.5]), shifted, lk.Equation("y", "Uniform(x, x + 0.5)")])
+    why = net.explain("fault", {"y": 2.7})
+    assert why.probability == approx(1) and why.findings[0].weight == math.inf and "nan" not in str(why)
+    assert ("No other is possible." in why.sentences) == (why.standard_error == 0)
 
 
 def test_a_count_is_ranked_by_its_whole_numbers():

@@ -111,6 +111,11 @@ def test_intervals_other_families_and_bounds(method):
     assert worked == approx(math.log(joint.max() / (inside @ [0.2, 0.8]))) and "1 / P(bounds)" in str(best.trace)
 
 
+def test_a_joint_of_numbers_shows_their_covariances():
+    first, second = lk.example("harvest").query(["Harvest", "Cost"], trace=True).trace.continuous.mixtures
+    assert first.covariances == {"Cost": approx([-1, -1])} and second.means == approx([3, 5])
+
+
 def test_every_format_has_the_densities():
     trace = lk.example("harvest").query("Cost", {"Harvest": 4}, trace=True).trace
     for text in (str(trace), trace.to_markdown(), trace.to_latex(), trace.to_html(), json.dumps(trace.to_dict())):

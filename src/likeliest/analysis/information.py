@@ -161,7 +161,12 @@ class _Valuer:
         error = self._error(readings, bits) if readings.errors is not None or self.errors.any() else 0.0
         if readings.binned:
             # What bins hide falls with the square of their width, so it is a third of what merging pairs would hide.
-            error += max(bits - float(self._terms(np.add.reduceat(joint, range(0, len(joint.T), 2), 1)).sum()), 0) / 3
+            hidden = max(bits - float(self._terms(np.add.reduceat(joint, range(0, len(joint.T), 2), 1)).sum()), 0) / 3
+            bits, error = bits + hidden, error + hidden
+        if error and not self.errors.any():
+            # No test tells more than the entropy of the targets.
+            bits = min(bits, entropy := -float(self.prior @ np.log2(self.prior)))
+            error = min(error, max(bits, entropy - bits))
         if readings.spans is not None:
             errors = self.prior @ readings.errors if readings.errors is not None else np.zeros(len(joint.T))
             states, joint = _ranges(readings.spans, joint, errors)

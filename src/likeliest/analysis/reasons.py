@@ -96,7 +96,7 @@ def explain(inquiry: Inquiry, targets: Sequence[int]) -> Explanation:
         odd.cases,
         inquiry.settings.seed(),
         inquiry.sampling is None,
-        sides.probability * math.exp(sides.others - sides.total) * sides.error if sides.error < math.inf else 0.0,
+        sides.probability_error,
         inquiry.sampling,
         diagnosis.tied,
         odd.estimated,

@@ -31,11 +31,16 @@ class Ranked(NamedTuple):
 
 
 class Sides(NamedTuple):
-    """The logs of the probabilities of a diagnosis and of any other, and the standard error of their difference."""
+    """The logs of the probabilities of a diagnosis and of any other.
+
+    Attributes:
+        error, probability_error: The standard errors of their difference, and of `probability`.
+    """
 
     own: float
     others: float
     error: float = 0.0
+    probability_error: float = 0.0
 
     @property
     def total(self) -> float:
@@ -128,7 +133,9 @@ class Estimated:
         cell = int(np.ravel_multi_index(states, [self.model.cardinality[v] for v in self.targets]))
         others = np.delete(np.arange(len(self.logs)), cell)
         log_others = float(np.logaddexp.reduce(self.logs[others], initial=-math.inf))
-        return Sides(float(self.logs[cell]), log_others, self._relative([cell]) + self._relative(others))
+        sides = Sides(float(self.logs[cell]), log_others, self._relative([cell]) + self._relative(others))
+        errors, p = np.exp(self.log_errors), sides.probability
+        return sides._replace(probability_error=float((1 - p) * errors[cell] + p * errors[others].sum()))
 
 
 Standing = Summed | Estimated

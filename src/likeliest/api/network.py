@@ -178,8 +178,8 @@ class Network:
     ) -> Posterior:
         """Return P(variables | e): the posterior of one variable, or the joint posterior of several.
 
-        It is a `Posterior`, or for a continuous variable a `ContinuousPosterior`. With `trace`, here and in `mpe` and
-        `map`, the answer's `trace` has the worked steps.
+        It is a `Posterior`, for a continuous variable a `ContinuousPosterior`, and for several a `ContinuousJoint`.
+        With `trace`, here and in `mpe` and `map`, the answer's `trace` has the worked steps.
         """
         with self._ask(evidence, options) as query:
             if not trace:

@@ -74,12 +74,16 @@ class WorkedLikelihood:
 
 @dataclass(frozen=True)
 class WorkedMixture:
-    """A continuous target: `weights` is the posterior of some discrete variables, with a normal in each cell."""
+    """A continuous target: `weights` is the posterior of some discrete variables, with a normal in each cell.
+
+    In a joint posterior, `covariances` has those in each cell with the other targets that it is not independent of.
+    """
 
     variable: str
     weights: Factor
     means: Floats
     stds: Floats
+    covariances: dict[str, Floats]
 
     def _sections(self) -> Iterator[Section]:
         own, p = self.weights, self.weights.table.ravel()
@@ -88,8 +92,11 @@ class WorkedMixture:
             yield f"No unobserved discrete variable bears on it. Given the findings, {self.variable} is one normal:"
         else:
             yield f"Given the findings and {listing(own.variables)}, {self.variable} is normal. So it is a mixture:"
-        rows = ([*row, number(m), number(s)] for row, m, s in zip(own._rows(), self.means, self.stds, strict=True))
-        yield Table([*own.variables, "weight", "mean", "std"], rows, len(p), MOST_ROWS, ", left out")
+        columns = zip(own._rows(), self.means, self.stds, *self.covariances.values(), strict=True)
+        header = [*own.variables, "weight", "mean", "std", *(f"covariance with {name}" for name in self.covariances)]
+        yield Table(
+            header, ([*row, *map(number, numbers)] for row, *numbers in columns), len(p), MOST_ROWS, ", left out"
+        )
         if own.variables:
             whole = Mixture(p[p > 0], self.means[p > 0], self.stds[p > 0])
             yield (

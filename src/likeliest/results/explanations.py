@@ -47,6 +47,8 @@ class Reason:
     @property
     def effect(self) -> str:
         """The weight, in words."""
+        if math.isinf(self.standard_error):
+            return "makes it all but certain" if self.weight == math.inf else "beyond estimate"
         if math.isinf(self.weight):
             return "makes it certain"
         effect = f"odds {'×' if self.weight > 0 else '÷'} {times(abs(self.weight))}" if self.weight else "none"
@@ -115,7 +117,7 @@ class Explanation(Charted):
         share = percent(self.probability) + f" ± {100 * self.standard_error:.2g}%" * bool(self.standard_error)
         lines = [f"The most probable diagnosis is {wording.assignment(self.diagnosis)}, at {share}."]
         if self.runner_up is None:
-            lines.append("No other is possible.")
+            lines.append("The estimate found no other." if self.standard_error else "No other is possible.")
         elif self.tied:
             errors = ", within the error of the estimate" * bool(self.standard_error)
             lines.append(f"It ties with {wording.assignment(self.runner_up)}{errors}.")

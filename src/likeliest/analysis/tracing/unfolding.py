@@ -122,7 +122,8 @@ def _mixture(query: Query, problem: Problem, v: int) -> WorkedMixture:
     with sums_on(problem.graph, query.settings) as sums:
         weights = sums.joint(own.scope, problem.findings)[0] if own.scope else np.ones(1)
     factor = Factor([problem.graph.nodes[u] for u in own.scope], weights)
-    return WorkedMixture(name, factor, own.means, np.zeros(len(own.means)) if own.stds is None else own.stds)
+    others = {problem.model.names[u]: column for u, column in (own.covariances or {}).items() if u != v}
+    return WorkedMixture(name, factor, own.means, np.zeros(len(own.means)) if own.stds is None else own.stds, others)
 
 
 class _Working:
