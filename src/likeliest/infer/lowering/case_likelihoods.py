@@ -17,6 +17,9 @@ from likeliest.model.arcs import reachable
 from likeliest.model.findings import CaseFindings, alike
 from likeliest.support.arrays import Cells, Floats, Ints
 
+BYTES_AT_ONCE = 128e6
+CASES_A_PATTERN = 1 << 14
+
 
 class _Unit(NamedTuple):
     """Variables that some case may join, the discrete ones that they depend on, and the measures that they read."""
@@ -66,10 +69,13 @@ class CaseFolding:
         self.scopes = {v: unit.scope for unit in self.units for v in unit.targets}
 
     @property
-    def bytes_a_case(self) -> float:
+    def cases_at_once(self) -> int:
+        """Few enough for the caches, unless more are needed to share the work on each pattern of blanks."""
         cells = self.problem.graph.cells
         kept = 3 * sum(map(cells, self.weighed)) + 2 * sum(map(cells, self.scopes.values()))
-        return 8.0 * (kept + max((16 * cells(own.scope) * len(own.members) for own in self.units), default=1))
+        each = 8.0 * (kept + max((16 * cells(own.scope) * len(own.members) for own in self.units), default=1))
+        columns = max((len(own.measured) for own in self.units), default=0)
+        return min(int(min(self.settings.memory / 4, BYTES_AT_ONCE) / each) + 1, CASES_A_PATTERN << min(columns, 20))
 
     @np.errstate(all="ignore")
     def fold(self, cases: CaseFindings, rows: Ints) -> FoldedCases:

@@ -24,8 +24,6 @@ from likeliest.support.arrays import Floats, Ints
 from likeliest.support.reporting import Progress, within
 
 MOST_COMBINATIONS = 256
-# For the continuous findings of the cases that are folded together.
-BYTES_AT_ONCE = 128e6
 # It fills in the values and the log totals of some rows of a table. A case that it leaves keeps NaN as its total.
 Loop = Callable[[CaseFindings, Ints, Any, Floats, Crew, Progress | None], None]
 
@@ -34,7 +32,7 @@ class CaseLowering:
     """`discrete` is the problem that is left, with findings on `columns`. A number with too many cells stays in it."""
 
     def __init__(self, problem: Problem, settings: Settings, columns: Sequence[int]) -> None:
-        graph, self.problem, self.memory = problem.graph, problem, settings.memory
+        graph, self.problem = problem.graph, problem
         self.scopes = {  # of each target that is a number
             v: tuple(own.scope)
             for v, own in problem.conditionals.items()
@@ -85,7 +83,7 @@ class CaseLowering:
             for row, i in zip(table.codes, self.kept, strict=False):
                 row[_span(rows)] = cases.codes[i, _span(rows)]
         if self.folding:
-            length = int(min(self.memory / 4, BYTES_AT_ONCE) / self.folding.bytes_a_case) + 1
+            length = self.folding.cases_at_once
         for at in range(0, len(rows), length):
             some, normals = rows[at : at + length], dict[int, Floats]()
             report, span = within(progress, at / len(rows), len(some) / len(rows)), _span(some)
