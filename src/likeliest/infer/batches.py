@@ -162,7 +162,8 @@ class Batch:
                 run[:, 0] = METHODS.index(sampling.method), sampling.samples, sampling.seed
                 query.settings = replace(query.settings, samples=sampling.samples, tolerance=None, time_limit=None)
         log_evidence = error = math.nan
-        with suppress(TooLarge, TooFewSamples):
+        # Findings that bear on no target may have no exact total, though the marginals are exact.
+        with suppress(TooLarge, TooFewSamples, QueryError):
             log_evidence = total = query.log_evidence(self.settings.seconds)
             error = total.standard_error if total == total else math.nan
         if self.estimating:

@@ -39,7 +39,10 @@ def check(net, frame, targets):
             assert [answer[f"{name}={state}"] for state in own] == approx(list(own.values()), rel=1e-9, abs=0)
             if net[name].continuous:
                 assert (answer[f"{name}_mean"], answer[f"{name}_std"]) == approx((own.mean, own.std))
-        assert answer["_log_evidence"] == approx(net.log_evidence(row, **EXACT))
+        try:
+            assert answer["_log_evidence"] == approx(net.log_evidence(row, **EXACT))
+        except lk.QueryError:
+            assert math.isnan(answer["_log_evidence"])
     return answers
 
 
@@ -98,6 +101,11 @@ def test_responses_intervals_and_rows_with_no_exact_answer(alone):
     answers = check(lk.example("harvest"), frame, ["Subsidy"])
     assert list(answers["_status"]) == ["ok"] * 4 + ["invalid"] * 2 + ["ok"] and len(alone) == 2
     check(lk.example("harvest"), frame, ["Subsidy", "Harvest", "Buys", "Cost"])
+
+
+def test_exact_marginals_need_no_exact_total():
+    frame = pd.DataFrame({"Subsidy": ["true"], "Buys": ["true"]})
+    assert check(lk.example("harvest"), frame, ["Subsidy"])["_status"][0] == "ok"
 
 
 def test_a_function_that_fails_spoils_only_its_own_rows():
