@@ -48,7 +48,7 @@ _LATER = {
     "results.sensitivities": ("Flip", "Parameter", "Sensitivity"),
     "results.strategies": ("Policy", "Rule", "Strategy"),
     "model.kinds.decisions": ("Decision", "Utility", "WeightedUtility"),
-    "results.joint_posteriors": ("Component", "ContinuousJoint"),
+    "results.joint_posteriors": ("ContinuousJoint", "NormalComponent"),
     "results.samples": ("Samples",),
     "model.kinds.continuous": ("Continuous", "Gaussian"),
     "model.kinds.equations": ("Equation",),
@@ -78,7 +78,7 @@ if TYPE_CHECKING:
     from likeliest.results.explanations import Explanation, Reason
     from likeliest.results.file_summaries import FileSummary
     from likeliest.results.info import Info
-    from likeliest.results.joint_posteriors import Component, ContinuousJoint
+    from likeliest.results.joint_posteriors import ContinuousJoint, NormalComponent
     from likeliest.results.next_tests import NextTest, NextTests, Outcome
     from likeliest.results.samples import Samples
     from likeliest.results.sampling_trace import SamplingTrace
@@ -109,7 +109,6 @@ __all__ = [
     "BestPath",
     "Bins",
     "Categorical",
-    "Component",
     "Continuous",
     "ContinuousJoint",
     "ContinuousPosterior",
@@ -146,6 +145,7 @@ __all__ = [
     "Node",
     "NoisyMax",
     "NoisyOr",
+    "NormalComponent",
     "Options",
     "Outcome",
     "Parameter",

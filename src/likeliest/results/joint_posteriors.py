@@ -17,7 +17,7 @@ from likeliest.support.sections import Heading, Section, Table
 
 
 @dataclass(frozen=True, eq=False)
-class Component:
+class NormalComponent:
     """The normal that holds in some `states` of discrete variables, which have a posterior `probability`."""
 
     states: dict[str, str]
@@ -70,15 +70,15 @@ class ContinuousJoint(Posterior[tuple[str, ...]]):
         return matrix
 
     @cached_property
-    def components(self) -> tuple[Component, ...]:
+    def components(self) -> tuple[NormalComponent, ...]:
         """One for each possible combination of the unobserved discrete parents."""
         return tuple(map(self._component, range(len(self._cells))))
 
-    def _component(self, i: int) -> Component:
+    def _component(self, i: int) -> NormalComponent:
         sizes = [len(switch.states) for switch in self._switches]
         positions = [self._cells[i] // stride % sizes[j] for j, stride in reversed(axes_of(range(len(sizes)), sizes))]
         states = {own.name: own.states[at] for own, at in zip(self._switches, positions, strict=True)}
-        return Component(states, float(self._weights[i]), self._means[i], self._covariances[i])
+        return NormalComponent(states, float(self._weights[i]), self._means[i], self._covariances[i])
 
     def _not_numeric(self) -> NotNumeric:
         return NotNumeric("A joint posterior has a mean and a covariance. For quantiles, ask about one variable.")

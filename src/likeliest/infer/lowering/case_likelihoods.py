@@ -9,7 +9,7 @@ import numpy as np
 
 from likeliest.errors import Error
 from likeliest.infer.factor_graph import Family
-from likeliest.infer.lowering.folding import Folding, to_fold
+from likeliest.infer.lowering.exact_pieces import Folding, to_fold
 from likeliest.infer.lowering.gaussian_groups import discrete_parents, joined
 from likeliest.infer.problem import Problem
 from likeliest.infer.settings import Settings

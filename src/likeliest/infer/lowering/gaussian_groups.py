@@ -92,7 +92,7 @@ class Group:
     def condition(self, cells: Cells, n_cases: int, kept: Collection[int], poll: Callable[[], object]) -> "Conditioned":
         batch, kept = 1 if self.shared else cells.length, set(kept)
         logs: Any = 0.0
-        settled, messages, steps = np.zeros(batch, np.int64), dict[int, Rows](), dict[int, _Step]()
+        settled, messages, steps = np.zeros(batch, np.int64), dict[int, Rows](), dict[int, _SolvedFront]()
 
         def within(findings: Rows, most: int) -> Rows:
             nonlocal logs, settled
@@ -124,7 +124,7 @@ class Group:
                 raise self.overflow() from None
             messages[i] = within(left, len(front.outer))
             if wanted or below:
-                steps[i] = _Step(front, wanted, conditional)
+                steps[i] = _SolvedFront(front, wanted, conditional)
         if np.isnan(logs).any():
             raise self.overflow()
         return Conditioned(self, logs.reshape(cells.length, n_cases), settled, steps)
@@ -177,7 +177,7 @@ def _changes_matrix(linear: Linear) -> bool:
     return bool((linear.variance != linear.variance[0]).any() or (linear.weights != linear.weights[0]).any())
 
 
-class _Step(NamedTuple):
+class _SolvedFront(NamedTuple):
     front: Front
     variables: list[int]
     given_outer: Regression
@@ -190,7 +190,7 @@ class Conditioned:
     group: Group
     log_likelihood: Floats  # by cell and case
     settled: Ints  # by cell: how many findings were already certain, and so have a probability and not a density
-    steps: dict[int, _Step]
+    steps: dict[int, _SolvedFront]
 
     def moments(self, kept: Sequence[int], means: Floats) -> Floats:
         """Fill in the `means` by variable, cell and case, and return the stds by variable and cell."""

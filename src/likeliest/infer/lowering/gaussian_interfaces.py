@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from likeliest.infer.lowering.folding import Folding, Piece
+from likeliest.infer.lowering.exact_pieces import Folding, Piece
 from likeliest.infer.lowering.gaussian_groups import joined
 from likeliest.infer.lowering.gaussian_rows import ROUNDING
 from likeliest.model.arcs import with_descendants

@@ -13,7 +13,7 @@ import numpy as np
 from likeliest.errors import QueryError, TooLarge
 from likeliest.infer.eliminator import sums_on
 from likeliest.infer.factor_graph import FactorGraph, Family
-from likeliest.infer.lowering.folding import BYTES_A_CELL, Folding, Piece, inexact, to_fold
+from likeliest.infer.lowering.exact_pieces import BYTES_A_CELL, Folding, Piece, inexact, to_fold
 from likeliest.infer.lowering.gaussian_interfaces import reduced_tops
 from likeliest.infer.lowering.likelihoods import LOG_RANGE, LogLikelihoods, with_likelihoods, within_reach
 from likeliest.infer.problem import MANY_CASES, Conditional, ContinuousPart, Likelihood, Problem
