@@ -29,7 +29,8 @@ FAMILIES = {
     "beta": ("logit", "Beta((1 + Exp({m})) / {w}^2, (1 + 1 / Exp({m})) / {w}^2)"),
 }
 ON_SCALE = {"linear": "{0}", "log": "Ln({0})", "logit": "Ln({0} / (1 - {0}))"}
-ACCURACY = 1e-6
+# Doubling the grids moves the answers of the first 1,000 seeds by less than their allowance.
+ACCURACY = 3e-6
 
 
 @dataclass(frozen=True)
@@ -392,7 +393,7 @@ class Draft:
         x = Quantity(total, "linear" if adds else "log", b.centre, b.unit, True)
         self.features.add(f"interval on a {'sum' if adds else 'product'}")
         # Heavy tails follow the ridge between the two axes further out than the grids resolve it.
-        self.accuracy *= 100
+        self.accuracy *= 30
         self.interval(self.axis(x, f"{law}.logpdf({term})" + ("" if adds else f" - Ln({b.text})")))
         return [], [a, b, Quantity(term, x.scale, 0, w, True)]
 
