@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from likeliest.infer.methods.integration.axes import Axis, Panels
+from likeliest.infer.methods.integration.panels import Axis, Panels
 from likeliest.infer.methods.integration.hybrid import Hybrid
 from likeliest.infer.methods.integration.log_tables import Scope, Table, union
 from likeliest.infer.methods.integration.sites import Conditional, Site, strictly

@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 
 from likeliest.errors import ModelError, QueryError, TooFewSamples, TooLarge
-from likeliest.infer.methods.integration.clusters import fitted
+from likeliest.infer.methods.integration.mixture_fitting import fitted
 from likeliest.infer.methods.integration.hybrid import Hybrid, sites_of
 from likeliest.infer.methods.integration.integrating import Estimate, Integrating, Quantity, Summary
 from likeliest.infer.methods.integration.log_tables import log_sum
 from likeliest.infer.methods.integration.particles import Particles, Space
 from likeliest.infer.methods.integration.prior_draws import NearPrior
-from likeliest.infer.methods.integration.proposals import Proposal
+from likeliest.infer.methods.integration.mixtures import Mixture
 from likeliest.infer.methods.integration.sites import IMPOSSIBLE, strictly
 from likeliest.infer.methods.integration.surveys import exp
 from likeliest.infer.methods.integration.tempering import Emphasis, Population, moved, temper
@@ -117,7 +117,7 @@ class MonteCarlo(Integrating):
             1.0,
         )
 
-    def _proposal(self, space: Space) -> tuple[Proposal | NearPrior, float | None]:
+    def _proposal(self, space: Space) -> tuple[Mixture | NearPrior, float | None]:
         """Return the best mixture of a few, and a value that the runs show ln P(e) to reach."""
         many = len(space.numbers) + len(space.states) > FEW_COORDINATES
         if many and (near := NearPrior.of(space, self._length(space), self._rng(1))):
@@ -125,7 +125,7 @@ class MonteCarlo(Integrating):
         runs, rng = self._explore(space), self._rng(1)
         latest = Particles.joined([own.particles for own in runs])
         emphasis = Emphasis(space, latest, np.concatenate([own.log_weights for own in runs]), 1.0)
-        history, best = [latest], (0.0, Proposal.wide(space))
+        history, best = [latest], (0.0, Mixture.wide(space))
         for most in (12, 20, 32):
             self._poll()
             pool = Particles.joined(history)
@@ -199,13 +199,13 @@ class MonteCarlo(Integrating):
         return DrawStream(nodes, work, self._length(space), False, NAME, self.run, REMEDY, Tally(1, floor))
 
 
-def _weighted(proposal: Proposal | NearPrior, count: int, rng: np.random.Generator) -> tuple[Particles, Floats]:
+def _weighted(proposal: Mixture | NearPrior, count: int, rng: np.random.Generator) -> tuple[Particles, Floats]:
     particles, parts = proposal.draw(count, rng)
     log_weights = strictly(particles.log_joint) - log_sum(parts, 0)
     return particles, np.where(log_weights < math.inf, log_weights, -math.inf)
 
 
-def _balanced(proposal: Proposal, emphasis: Emphasis, rng: np.random.Generator) -> tuple[float, Proposal]:
+def _balanced(proposal: Mixture, emphasis: Emphasis, rng: np.random.Generator) -> tuple[float, Mixture]:
     """Give each component the share that a trial shows it to need. Return also what a draw will then be worth."""
     particles, parts = proposal.draw(TRIAL_DRAWS, rng)
     density = log_sum(parts, 0)
@@ -213,7 +213,7 @@ def _balanced(proposal: Proposal, emphasis: Emphasis, rng: np.random.Generator) 
     weights, belonging = exp(logs - log_sum(logs)), exp(np.nan_to_num(parts - density, nan=-1e300))
     shares = 0.75 * belonging @ weights + 0.25 * proposal.shares
     gains = np.maximum((shares / proposal.shares) @ belonging, 1e-9)
-    return 1 / (TRIAL_DRAWS * float(weights @ (weights / gains))), Proposal(proposal.space, proposal.components, shares)
+    return 1 / (TRIAL_DRAWS * float(weights @ (weights / gains))), Mixture(proposal.space, proposal.components, shares)
 
 
 def _sums(particles: Particles, log_weights: Floats, quantities: Sequence[Quantity], starts: Any) -> JobSums:

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from likeliest.errors import TooLarge
-from likeliest.infer.methods.integration.axes import Axis, Panels
+from likeliest.infer.methods.integration.panels import Axis, Panels
 from likeliest.infer.methods.integration.first_grid import cut_at_steps, first_axes
 from likeliest.infer.methods.integration.grids import Grid, Layout
 from likeliest.infer.methods.integration.hybrid import Hybrid

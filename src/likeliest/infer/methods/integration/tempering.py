@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likeliest.infer.methods.integration.clusters import fitted
+from likeliest.infer.methods.integration.mixture_fitting import fitted
 from likeliest.infer.methods.integration.log_tables import log_sum
 from likeliest.infer.methods.integration.particles import Particles, Space
-from likeliest.infer.methods.integration.proposals import Proposal
+from likeliest.infer.methods.integration.mixtures import Mixture
 from likeliest.infer.methods.integration.surveys import exp
 from likeliest.support.arrays import Floats, Ints
 
@@ -113,7 +113,7 @@ def resampled(weights: Floats, count: int, rng: np.random.Generator) -> Ints:
 
 def moved(
     particles: Particles,
-    proposal: Proposal,
+    proposal: Mixture,
     log_target: Callable[[Particles], Floats],
     effort: float,
     rng: np.random.Generator,
@@ -134,7 +134,7 @@ def moved(
 
 
 def temper(space: Space, count: int, effort: float, rng: np.random.Generator, poll: Callable[[], None]) -> Population:
-    start, heat = Proposal.wide(space), 0.0
+    start, heat = Mixture.wide(space), 0.0
     particles, labels = start.draw(count, rng)[0], np.zeros(count, np.int64)
     log_weights = np.full(count, -math.log(count))
     for _ in range(MOST_STAGES):

@@ -44,7 +44,7 @@ class Component(NamedTuple):
         return np.asarray(self.whitening @ (points - self.mean[:, None]))
 
 
-class Proposal:
+class Mixture:
     def __init__(self, space: Space, components: Sequence[Component], shares: Any) -> None:
         self.space, self.components, self.shares = space, components, np.asarray(shares) / np.sum(shares)
         self.freedom = 5 + len(space.numbers) / 2
@@ -53,10 +53,10 @@ class Proposal:
     def wide(cls, space: Space) -> Self:
         return cls(space, [Component.around_prior(space, WIDE, WIDE_FLATNESS)], [1.0])
 
-    def defended(self) -> "Proposal":
+    def defended(self) -> "Mixture":
         """Add some draws from the prior, and from far beyond it (Hesterberg 1995)."""
         others = [Component.around_prior(self.space, 1.0, 0.0), *self.wide(self.space).components]
-        return Proposal(self.space, [*self.components, *others], [*self.shares, 0.02, 0.02])
+        return Mixture(self.space, [*self.components, *others], [*self.shares, 0.02, 0.02])
 
     @cached_property
     def _log_constant(self) -> float:

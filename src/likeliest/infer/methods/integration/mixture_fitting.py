@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from likeliest.infer.methods.integration.particles import Particles, Space
-from likeliest.infer.methods.integration.proposals import Component, Proposal
+from likeliest.infer.methods.integration.mixtures import Component, Mixture
 from likeliest.support.arrays import Floats, Ints
 
 # A split must gain this much, in nats for each particle that it concerns.
@@ -117,10 +117,10 @@ def _variances(rows: Floats, shares: Floats) -> Floats:
     return np.asarray(np.square(rows - (rows @ shares)[:, None]) @ shares)
 
 
-def fitted(space: Space, particles: Particles, weights: Floats, most: int) -> Proposal:
+def fitted(space: Space, particles: Particles, weights: Floats, most: int) -> Mixture:
     """Return a mixture of at `most` so many components."""
     clusters = [_Cluster(particles, weights, np.flatnonzero(weights > 1e-5 * weights.mean()))]
     while len(clusters) < most and (paying := [own for own in clusters if own.split[0] > LEAST_GAIN]):
         best = max(paying, key=lambda own: own.split[0] * math.sqrt(own.mass))
         clusters = [*(own for own in clusters if own is not best), *best.split[1]]
-    return Proposal(space, [own.component(space) for own in clusters], [own.mass for own in clusters])
+    return Mixture(space, [own.component(space) for own in clusters], [own.mass for own in clusters])
