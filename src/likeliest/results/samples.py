@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from likeliest.errors import UnknownName
 from likeliest.model.kinds.nodes import Node
-from likeliest.results.provenance import Sampling
+from likeliest.results.provenance import Sampling, method_name
 from likeliest.support import wording
 from likeliest.support.arrays import Floats, frozen
 from likeliest.support.columns import as_frame, categories, unused
@@ -40,7 +40,7 @@ def verdict_on_draws(nodes: Sequence[Node], count: int, exact: bool, sampling: S
     if exact:
         return f"Exact: {drawn}{rate}; seed {sampling.seed}."
     return (
-        f"WEIGHTED by {sampling.method.replace('_', ' ')}: {drawn}{rate}, worth {sampling.effective_samples:,.0f} "
+        f"WEIGHTED by {method_name(sampling.method)}: {drawn}{rate}, worth {sampling.effective_samples:,.0f} "
         f"independent ones; seed {sampling.seed}. Weigh each row by exp({weight_title(nodes)})."
     )
 

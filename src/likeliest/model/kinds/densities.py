@@ -5,6 +5,7 @@ told by its normal score, Φ⁻¹(cdf), which keeps its digits in both tails.
 """
 
 import math
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -222,6 +223,11 @@ class _Scipy(Law):
 
     @np.errstate(all="ignore")
     def quantile(self, score: Any) -> Floats:
+        # Root finders warn of the extreme parameters that the widest draws bring.
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+            return self._quantile(score)
+
+    def _quantile(self, score: Any) -> Floats:
         values = np.array(self._call("ppf", "icdf", ndtr(np.minimum(score, 3))))
         score = np.broadcast_to(score, values.shape)
         if (upper := score > 3).any():

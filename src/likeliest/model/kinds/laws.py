@@ -173,6 +173,12 @@ def taken_apart(node: Numeric, parents: Sequence[Node], measured: bool = False) 
     return parts | {node.name: whole}
 
 
+def may_be_plain(node: Node, parents: Sequence[Node]) -> bool:
+    """Whether a node that was taken apart is a distribution in some draws, and a plain number in others."""
+    known = {parent.name: parent for parent in parents}
+    return isinstance(node, Equation) and not node.linear and carried(node._tree, known) == Carried.SOMETIMES
+
+
 def has_law(node: Numeric, parents: Sequence[Node]) -> bool:
     """Whether `law_of` takes the node as it is."""
     *hidden, whole = taken_apart(node, parents).values()

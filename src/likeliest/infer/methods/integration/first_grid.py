@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from likeliest.errors import TooLarge
-from likeliest.infer.methods.integration.panels import Axis, Panels, Scale
 from likeliest.infer.methods.integration.grids import Grid, Layout
 from likeliest.infer.methods.integration.hybrid import Hybrid
+from likeliest.infer.methods.integration.panels import Axis, Panels, Scale
 from likeliest.infer.methods.integration.sites import Site, Values
 from likeliest.infer.problem import ZeroTotal
 from likeliest.model.kinds.expressions import COMPARISONS, Call, Name, walk

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from likeliest.infer.methods.integration.panels import Axis, Panels
 from likeliest.infer.methods.integration.hybrid import Hybrid
 from likeliest.infer.methods.integration.log_tables import Scope, Table, union
+from likeliest.infer.methods.integration.panels import Axis, Panels
 from likeliest.infer.methods.integration.sites import Conditional, Site, strictly
 from likeliest.model.kinds.densities import STANDARD_NORMAL
 from likeliest.support.arrays import Floats
@@ -89,8 +89,7 @@ class Grid:
 
     def _value(self, site: Site) -> Any:
         if site.constant:
-            assert site.span
-            return np.array(site.span.low, np.int64 if site.kind == "state" else float)
+            return np.array(site.known)
         if site.kind == "derived":
             return site.value(*self.parents(site))
         if site.pinned:

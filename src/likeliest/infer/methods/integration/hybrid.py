@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from likeliest.errors import ModelError, QueryError
-from likeliest.infer.methods.integration.sites import IMPOSSIBLE, Site, Values
+from likeliest.infer.methods.integration.sites import IMPOSSIBLE, Site, Values, no_density
 from likeliest.infer.problem import Problem, ZeroTotal
 from likeliest.kernel.compiled import WEIGHTED
 from likeliest.model.arcs import parents_moved_up, reachable
@@ -20,7 +20,7 @@ from likeliest.model.kinds.equations import Equation
 from likeliest.model.kinds.expressions import Call, walk
 from likeliest.model.kinds.functions import RANDOM
 from likeliest.model.kinds.inverses import solvable
-from likeliest.model.kinds.laws import taken_apart
+from likeliest.model.kinds.laws import may_be_plain, taken_apart
 from likeliest.model.kinds.responses import Response
 from likeliest.support.arrays import Floats
 from likeliest.support.wording import quote
@@ -66,7 +66,7 @@ def _number(problem: Problem, v: int, parents: Sequence[Site]) -> Site:
         site.counts = part._takes == continuous.Values.ATOMS
         if _is_coin(part) and not (span and name == node.name):
             site.kind, site.size = "state", 2
-    site.span = span
+    site.span, site.may_be_plain = span, by_density and may_be_plain(site.node, [own.node for own in site.parents])
     if site.pinned and not measured and site.kind == "number" and not site.counts:
         raise ZeroTotal
     return site
@@ -164,7 +164,7 @@ class Hybrid:
                 rows = site.log_rows(values, count)
                 possible = rows > -math.inf
                 chances = (1 - flattened) * np.exp(rows) + flattened * possible / possible.sum(axis=0)
-                values[site] = np.full(count, int(site.span.low)) if site.span else pick(chances, ndtr(own))
+                values[site] = np.full(count, site.known) if site.span else pick(chances, ndtr(own))
                 logs = site.weigh_state(rows, values[site]) + 0 * chances.sum(axis=0)
             elif site.kind == "number":
                 conditional = site.conditional(values, count)
@@ -174,10 +174,12 @@ class Hybrid:
                 values[site] = site.value(values, count)
                 logs = site.weigh_value(values[site]) if site.span and not (checking and site.pinned) else 0.0
             else:
-                values[site] = np.full(count, site.span and site.span.low)
+                values[site] = np.full(count, site.known)
             alive &= ~np.less(logs, IMPOSSIBLE)
             if checking and (broken := alive & np.isnan(values[site] + logs)).any():
                 raise invalid(site, values, int(broken.argmax()))
+            if checking and (alive & np.equal(logs, math.inf)).mean() > 0.01:
+                raise no_density(site)
             alive &= ~np.isnan(logs)
         return values, alive
 

@@ -28,13 +28,14 @@ class Quantity(NamedTuple):
 
     sites: Sequence[Site]
     size: int
+    binned: bool = False
 
     def of(self, values: Mapping[Site, Any]) -> Floats:
         """What is in no bin has the last value."""
         first = self.sites[0] if self.sites else None
         if first and not self.size:
             return np.asarray(values[first], float)
-        if first and first.node.continuous:
+        if first and self.binned:
             assert first.node.bins
             edges, number = first.node.bins.edges, values[first]
             inside = (edges[0] <= number) & (number <= edges[-1])
@@ -80,7 +81,10 @@ class Integrating(Method):
         sites = border.sites if border else sites_of(problem, sorted(problem.needed([*named, *singles])), {})
         quantities = [Quantity([sites[v] for v in scope], problem.graph.cells(scope)) for scope in scopes]
         for site in map(sites.__getitem__, numbers):
-            quantities += [Quantity([site], 0), *[Quantity([site], len(site.node.states) + 1)] * bool(site.node.bins)]
+            quantities += [
+                Quantity([site], 0),
+                *[Quantity([site], len(site.node.states) + 1, True)] * bool(site.node.bins),
+            ]
         for scope in [border.variables] if border and singles else [[v] for v in singles]:
             quantities.append(Quantity([sites[v] for v in scope], problem.graph.cells(scope)))
         hybrid = Hybrid(sites.values(), [site for own in quantities for site in own.sites])

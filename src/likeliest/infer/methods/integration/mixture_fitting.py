@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from likeliest.infer.methods.integration.particles import Particles, Space
 from likeliest.infer.methods.integration.mixtures import Component, Mixture
+from likeliest.infer.methods.integration.particles import Particles, Space
+from likeliest.infer.methods.integration.shapes import Shape
 from likeliest.support.arrays import Floats, Ints
 
 # A split must gain this much, in nats for each particle that it concerns.
@@ -20,8 +21,8 @@ AT_RANDOM = 0.03
 class _Cluster:
     """`cost` is its entropy if it were normal and its states independent, plus what so few particles may hide."""
 
-    def __init__(self, particles: Particles, weights: Floats, columns: Ints) -> None:
-        self.particles, self.weights, self.columns = particles, weights, columns
+    def __init__(self, space: Space, particles: Particles, weights: Floats, columns: Ints) -> None:
+        self.space, self.particles, self.weights, self.columns = space, particles, weights, columns
         own = weights[columns]
         self.mass = float(own.sum())
         self.shares = own = own / self.mass
@@ -30,37 +31,26 @@ class _Cluster:
         scores, places, slopes = (rows[:, columns] for rows in particles[:3])
         gain = np.log(_variances(scores, own) / _variances(places, own)) / 2 + slopes @ own
         self.placed = (gain > 0.05) & (gain < math.inf)
-        points = np.where(self.placed[:, None], places, scores)
-        self.mean = points @ own
-        points -= self.mean[:, None]
-        self.stds = np.maximum(np.sqrt(np.square(points) @ own), 1e-14 * np.abs(self.mean) + 1e-100)
-        self.points = points / self.stds[:, None]
-        values, self.vectors = np.linalg.eigh((self.points * own) @ self.points.T)
-        # Eigenvalues within the range that chance gives them are taken to be equal (Marchenko and Pastur 1967).
-        noise = math.sqrt(len(values) / self.worth)
-        plain = (max(1 - noise, 0.0) ** 2 - 1e-9 < values) & (values < (1 + noise) ** 2)
-        self.values = np.maximum(np.where(plain, values[plain].sum() / max(plain.sum(), 1), values), 1e-15)
-        self.log_volume = float(np.log(self.stds).sum() + np.log(self.values).sum() / 2)
+        self.points = np.where(self.placed[:, None], places, scores)
+        self.shape = Shape.of(self.points, space.n_hubs, own, self.worth)
         states = particles.states[:, columns]
         self.counts = np.bincount(states.ravel(), np.tile(own, len(states)), len(particles.rows))
-        free = (2 + np.count_nonzero(~plain) / 2) * len(values) + len(self.counts) - len(states) + 3
+        free = self.shape.free + len(self.counts) - len(states) + 3
         entropy = -float(self.counts @ np.log(np.maximum(self.counts, 1e-300)))
-        self.cost = self.log_volume - float(slopes[self.placed].sum(axis=0) @ own) + entropy + 1.5 * free / self.worth
-
-    @cached_property
-    def whitening(self) -> Floats:
-        return np.asarray((self.vectors / np.sqrt(self.values)).T / self.stds)
+        volume = self.shape.log_volume - float(slopes[self.placed].sum(axis=0) @ own)
+        self.cost = volume + entropy + 1.5 * free / self.worth
 
     def log_density(self, columns: Ints) -> Floats:
         own = self.particles
-        points = np.where(self.placed[:, None], own.places[:, columns], own.scores[:, columns]) - self.mean[:, None]
-        logs = own.log_slopes[self.placed][:, columns].sum(axis=0) - np.square(self.whitening @ points).sum(axis=0) / 2
+        whitened, log_volume = self.shape.whitened(own.points(self.placed, columns))
+        logs = own.log_slopes[self.placed][:, columns].sum(axis=0) - np.square(whitened).sum(axis=0) / 2 - log_volume
         logs += np.log(self.counts + 1e-9)[own.states[:, columns]].sum(axis=0)
-        return np.where(np.isnan(logs), -math.inf, logs + math.log(self.mass) - self.log_volume)
+        return np.where(np.isnan(logs), -math.inf, logs + math.log(self.mass))
 
     def _cuts(self) -> Iterator[Any]:
         """Yield the most promising ways to part the particles, judged by each coordinate alone, and one across."""
-        points, states = self.points, self.particles.states[:, self.columns]
+        points, states = self.points - self.shape.mean[:, None], self.particles.states[:, self.columns]
+        points /= np.maximum(np.sqrt(np.square(points) @ self.shares), 1e-300)[:, None]
         varying = np.flatnonzero((self.counts > 0) & (self.counts < 1 - 1e-9))
         owners = np.searchsorted(states.min(axis=1, initial=len(self.counts)), varying, "right") - 1
         marks = states[owners] == varying[:, None]
@@ -74,18 +64,19 @@ class _Cluster:
             own = np.log(np.maximum(variances, 1e-12)).sum(axis=1) / 2 - (p * np.log(p)).sum(axis=1) - np.log(mass)
             costs += np.where(mass * self.worth > self._fewest, mass * own, math.inf)
         yield from (cuts[i] for i in np.argsort(costs)[:2] if costs[i] < math.inf)
-        if taken > 1 and self.values[0] < 0.3:
-            yield self.vectors[:, -1] @ points > 0
+        if taken > 1:
+            values, vectors = np.linalg.eigh((points * self.shares) @ points.T)
+            yield from [vectors[:, -1] @ points > 0] * bool(values[0] < 0.3)
 
     @property
     def _fewest(self) -> float:
-        return 6 + len(self.mean)
+        return 6 + len(self.points)
 
     def _parted(self, cut: Any) -> tuple[float, list["_Cluster"]]:
         """Return the gain, and the two parts."""
         if any(own.sum() ** 2 <= self._fewest * (own @ own) for own in (self.shares[cut], self.shares[~cut])):
             return -math.inf, []
-        parts = [_Cluster(self.particles, self.weights, self.columns[own]) for own in (cut, ~cut)]
+        parts = [_Cluster(self.space, self.particles, self.weights, self.columns[own]) for own in (cut, ~cut)]
         return self.cost - sum((p := own.mass / self.mass) * (own.cost - math.log(p)) for own in parts), parts
 
     @cached_property
@@ -98,9 +89,9 @@ class _Cluster:
             best = better
         return best
 
-    def component(self, space: Space) -> Component:
+    def component(self) -> Component:
         """The tilts come by iterative scaling (Darroch and Ratcliff 1972)."""
-        rows, tilts = self.particles.rows[:, self.columns], np.ones(len(self.counts))
+        space, rows, tilts = self.space, self.particles.rows[:, self.columns], np.ones(len(self.counts))
         for _ in range(4 if len(tilts) else 0):
             expected = tilts * (
                 (rows * (space.blocks.T @ (self.shares / (space.blocks @ (tilts[:, None] * rows))))).sum(axis=1)
@@ -109,18 +100,17 @@ class _Cluster:
                 expected == 0
             )
             tilts = np.maximum(tilts / (space.blocks.T @ (space.blocks @ tilts)), 1e-250)
-        root, flatness = self.stds[:, None] * self.vectors * np.sqrt(self.values), AT_RANDOM / (len(space.states) or 1)
-        return Component(self.placed, self.mean, root, self.whitening, self.log_volume, tilts, flatness)
+        return Component(self.placed, self.shape, tilts, AT_RANDOM / (len(space.states) or 1))
 
 
 def _variances(rows: Floats, shares: Floats) -> Floats:
     return np.asarray(np.square(rows - (rows @ shares)[:, None]) @ shares)
 
 
-def fitted(space: Space, particles: Particles, weights: Floats, most: int) -> Mixture:
+def fitted(space: Space, particles: Particles, weights: Floats, most: int = 12) -> Mixture:
     """Return a mixture of at `most` so many components."""
-    clusters = [_Cluster(particles, weights, np.flatnonzero(weights > 1e-5 * weights.mean()))]
+    clusters = [_Cluster(space, particles, weights, np.flatnonzero(weights > 1e-5 * weights.mean()))]
     while len(clusters) < most and (paying := [own for own in clusters if own.split[0] > LEAST_GAIN]):
         best = max(paying, key=lambda own: own.split[0] * math.sqrt(own.mass))
         clusters = [*(own for own in clusters if own is not best), *best.split[1]]
-    return Mixture(space, [own.component(space) for own in clusters], [own.mass for own in clusters])
+    return Mixture(space, [own.component() for own in clusters], [own.mass for own in clusters])

@@ -15,33 +15,23 @@ import numpy as np
 from likeliest.infer.methods.integration.hybrid import pick
 from likeliest.infer.methods.integration.log_tables import log_sum
 from likeliest.infer.methods.integration.particles import Particles, Space, chances
+from likeliest.infer.methods.integration.shapes import Shape
 from likeliest.infer.methods.integration.surveys import exp
 from likeliest.support.arrays import Floats, Ints
 
-# The std of the scores, and the chance of a state at random, with which a search starts.
+# The std of the scores, and the chance of a state at random, in the widest draws.
 WIDE, WIDE_FLATNESS = 2.5, 0.4
 
 
 class Component(NamedTuple):
-    """`root` times its transpose is the t's scale matrix, and `whitening` is its inverse."""
-
-    placed: Any
-    mean: Floats
-    root: Floats
-    whitening: Floats
-    log_volume: float
+    placed: Any  # for each number, whether it goes by its place
+    shape: Shape
     tilts: Floats
     flatness: float
 
     @classmethod
     def around_prior(cls, space: Space, std: float, flatness: float) -> Self:
-        eye = np.eye(d := len(space.numbers))
-        tilts = np.ones(space.starts[-1])
-        return cls(np.zeros(d, bool), np.zeros(d), std * eye, eye / std, d * math.log(std), tilts, flatness)
-
-    def whitened(self, particles: Particles) -> Floats:
-        points = np.where(self.placed[:, None], particles.places, particles.scores)
-        return np.asarray(self.whitening @ (points - self.mean[:, None]))
+        return cls(np.zeros(d := len(space.numbers), bool), Shape.round(d, std), np.ones(space.starts[-1]), flatness)
 
 
 class Mixture:
@@ -49,13 +39,9 @@ class Mixture:
         self.space, self.components, self.shares = space, components, np.asarray(shares) / np.sum(shares)
         self.freedom = 5 + len(space.numbers) / 2
 
-    @classmethod
-    def wide(cls, space: Space) -> Self:
-        return cls(space, [Component.around_prior(space, WIDE, WIDE_FLATNESS)], [1.0])
-
     def defended(self) -> "Mixture":
         """Add some draws from the prior, and from far beyond it (Hesterberg 1995)."""
-        others = [Component.around_prior(self.space, 1.0, 0.0), *self.wide(self.space).components]
+        others = [Component.around_prior(self.space, 1.0, 0.0), Component.around_prior(self.space, WIDE, WIDE_FLATNESS)]
         return Mixture(self.space, [*self.components, *others], [*self.shares, 0.02, 0.02])
 
     @cached_property
@@ -63,14 +49,20 @@ class Mixture:
         n, d = self.freedom, len(self.space.numbers)
         return math.lgamma((n + d) / 2) - math.lgamma(n / 2) - d / 2 * math.log(n * math.pi)
 
+    def _log_kernel(self, whitened: Floats) -> Floats:
+        return np.asarray(
+            -(self.freedom + len(whitened)) / 2 * np.log1p(np.square(whitened).sum(axis=0) / self.freedom)
+        )
+
     def log_parts(self, particles: Particles) -> Floats:
         """Return the log of each component's share of the density."""
-        n, blocks, rows = self.freedom, self.space.blocks, particles.rows
+        blocks, rows = self.space.blocks, particles.rows
         logs = np.empty((len(self.components), particles.size))
         taken, evenly = np.take_along_axis(rows, particles.states, 0), 1 / (blocks @ (rows > 0))
         for row, own, share in zip(logs, self.components, self.shares, strict=True):
-            row[:] = -(n + len(own.mean)) / 2 * np.log1p(np.square(own.whitened(particles)).sum(axis=0) / n)
-            row += particles.log_slopes[own.placed].sum(axis=0) + self._log_constant - own.log_volume + np.log(share)
+            whitened, log_volume = own.shape.whitened(particles.points(own.placed))
+            row[:] = self._log_kernel(whitened) - log_volume
+            row += particles.log_slopes[own.placed].sum(axis=0) + self._log_constant + np.log(share)
             tilted = taken * own.tilts[particles.states] / (blocks @ (own.tilts[:, None] * rows))
             row += np.log((1 - own.flatness) * tilted + own.flatness * evenly).sum(axis=0)
         return np.where(logs < math.inf, logs, -math.inf)
@@ -79,7 +71,7 @@ class Mixture:
         points = np.empty_like(whitened)
         for k, own in enumerate(self.components):
             columns = np.flatnonzero(labels == k)
-            points[:, columns] = own.mean[:, None] + own.root @ whitened[:, columns]
+            points[:, columns] = own.shape.coloured(whitened[:, columns])
         placed, tilts, flatness = self._fields(labels)
         return self.space.particles(points, placed, uniforms, tilts, flatness)
 
@@ -96,13 +88,9 @@ class Mixture:
         return particles, self.log_parts(particles)
 
     def step(self, particles: Particles, parts: Floats, rng: np.random.Generator) -> tuple[Particles, Floats]:
-        """Propose a move within a component that each particle may have come from. Return also each move's size."""
+        """Propose a move within a component. Return also each move's size, where a fresh draw is 1."""
         count, d, m = particles.size, len(self.space.numbers), len(self.space.states)
-        labels = pick(exp(parts - log_sum(parts, 0)), rng.random(count))
-        whitened = np.empty((d, count))
-        for k, own in enumerate(self.components):
-            columns = np.flatnonzero(labels == k)
-            whitened[:, columns] = own.whitened(particles)[:, columns]
+        labels, whitened = self._whitened(particles, parts, rng)
         spread = np.sqrt((self.freedom + np.square(whitened).sum(axis=0)) / rng.chisquare(self.freedom + d, count))
         sizes = np.minimum(np.exp(0.7 - 1.4 * rng.exponential(size=count)), 1.0)
         # Half of the moves renew a few coordinates, and the others change all of them a little.
@@ -114,6 +102,28 @@ class Mixture:
         uniforms[kept] = self._uniforms(particles, labels, uniforms)[kept]
         moved = (np.square(steps).sum(axis=0) + (~kept).sum(axis=0)) / (d + m or 1)
         return self._realised(labels, whitened, uniforms), moved
+
+    def slide(self, particles: Particles, parts: Floats, rng: np.random.Generator) -> tuple[Particles, Floats]:
+        """Propose a random step of the hubs, which the others follow. It can go far beyond the particles so far.
+
+        Return also the log of what its acceptance needs beside the ratio of importance weights.
+        """
+        labels, before = self._whitened(particles, parts, rng)
+        after, shape = before.copy(), (self.space.n_hubs, particles.size)
+        after[: shape[0]] += rng.standard_normal(shape) * np.exp(rng.normal(0, 0.5, shape[1])) * 2 / math.sqrt(shape[0])
+        uniforms = self._uniforms(particles, labels, rng.random(particles.states.shape))
+        return self._realised(labels, after, uniforms), self._log_kernel(after) - self._log_kernel(before)
+
+    def _whitened(self, particles: Particles, parts: Floats, rng: np.random.Generator) -> tuple[Ints, Floats]:
+        """Pick a component that each particle may have come from, and return it with the coordinates there."""
+        labels, whitened = (
+            pick(exp(parts - log_sum(parts, 0)), rng.random(particles.size)),
+            np.empty_like(particles.scores),
+        )
+        for k, own in enumerate(self.components):
+            columns = np.flatnonzero(labels == k)
+            whitened[:, columns] = own.shape.whitened(particles.points(own.placed, columns))[0]
+        return labels, whitened
 
     def _uniforms(self, particles: Particles, labels: Ints, shares: Floats) -> Floats:
         """Return uniforms that give the particles' states."""

@@ -4,9 +4,8 @@ A number has two coordinates. Its normal score given its parents suits one that 
 on its scale suits one that the findings hold fast (Papaspiliopoulos, Roberts and Sköld 2007).
 """
 
-import copy
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import accumulate
 from typing import Any, NamedTuple, Self
 
@@ -17,8 +16,11 @@ from likeliest.infer.methods.integration.first_grid import scale_of, wide_draws
 from likeliest.infer.methods.integration.hybrid import Hybrid, pick
 from likeliest.infer.methods.integration.integrating import Quantity
 from likeliest.infer.methods.integration.sites import Conditional, Site, penalty
+from likeliest.model.arcs import reachable
 from likeliest.model.kinds.densities import STANDARD_NORMAL
 from likeliest.support.arrays import Floats, Ints
+
+FEWEST_WAYS, MOST_HUBS = 4, 6
 
 
 class Particles(NamedTuple):
@@ -28,7 +30,7 @@ class Particles(NamedTuple):
         scores, places, log_slopes: A row for each number. The last is ln d place / d score.
         states: A row for each state site, with the row of `rows` that it took.
         rows: P(state | parents), for all states of all sites.
-        quantities: A row for each.
+        values: A row for each site. Where one that bears on no finding is invalid, all such are NaN.
     """
 
     scores: Floats
@@ -38,7 +40,7 @@ class Particles(NamedTuple):
     rows: Floats
     log_prior: Floats
     log_likelihood: Floats
-    quantities: Floats
+    values: Floats
 
     @property
     def size(self) -> int:
@@ -47,6 +49,16 @@ class Particles(NamedTuple):
     @property
     def log_joint(self) -> Floats:
         return self.log_prior + self.log_likelihood
+
+    @property
+    def marks(self) -> Floats:
+        """1 in the rows of the states that were taken, and 0 in the others."""
+        marks = np.zeros(self.rows.shape)
+        np.put_along_axis(marks, self.states, 1.0, 0)
+        return marks
+
+    def points(self, placed: Any, columns: Any = slice(None)) -> Floats:
+        return np.where(placed[:, None], self.places[:, columns], self.scores[:, columns])
 
     def take(self, columns: Any) -> Self:
         return type(self)._make(own.take(columns, axis=-1) for own in self)
@@ -66,8 +78,13 @@ class Space:
         self.hybrid, self.quantities = hybrid, quantities
         free = [site for site in hybrid.sites if not site.pinned]
         numbers = [site for site in free if site.kind == "number" and hybrid.is_read(site)]
+        # A hub bears on many findings, each by another way.
+        ways = {site: _ways(hybrid, site) for site in numbers}
+        hubs = sorted((site for site in numbers if ways[site] >= FEWEST_WAYS), key=lambda site: -ways[site])[:MOST_HUBS]
+        numbers, self.n_hubs = list(dict.fromkeys([*hubs, *numbers])), len(hubs) * (len(hubs) < len(numbers))
         self.numbers = {site: i for i, site in enumerate(numbers)}
         self.states = {site: i for i, site in enumerate(site for site in free if site.kind == "state")}
+        self.weighed = hybrid.above_findings & {*self.numbers, *self.states}
         self.starts = [0, *accumulate(site.size for site in self.states)]
         # A row for each state site, with a 1 for each of its states.
         self.blocks = sparse.csr_array(
@@ -78,14 +95,21 @@ class Space:
         draws = wide_draws(hybrid) if placeable else {}
         self.scales = {site: scale_of(site, draws) for site in placeable}
 
-    def showing(self, sites: Iterable[Site]) -> Self:
-        """Return the same, with the values of some sites as the quantities."""
-        other = copy.copy(self)
-        other.quantities = [Quantity([site], 0) for site in sites]
-        return other
+    def named(self, particles: Particles) -> dict[Site, Floats]:
+        return dict(zip(self.hybrid.sites, particles.values, strict=True))
 
-    def particles(self, points: Floats, placed: Any, uniforms: Floats, tilts: Floats, flatness: Floats) -> Particles:
-        """`points` has a place where `placed`, and otherwise a score. A state follows from a uniform by `chances`."""
+    def measured(self, particles: Particles) -> Floats:
+        """Return a row for each quantity."""
+        values = self.named(particles)
+        return np.reshape(
+            [np.broadcast_to(own.of(values), particles.size) for own in self.quantities], (-1, particles.size)
+        )
+
+    def particles(self, points: Floats, placed: Any, uniforms: Any, tilts: Floats, flatness: Any) -> Particles:
+        """`points` has a place where `placed`, and otherwise a score. A state follows from a uniform by `chances`.
+
+        Integers in place of the `uniforms` are the states themselves.
+        """
         count, values = points.shape[1], dict[Site, Any]()
         flatness = np.broadcast_to(flatness, uniforms.shape)
         scores, (places, log_slopes) = points.copy(), np.full((2, *points.shape), math.nan)
@@ -93,14 +117,16 @@ class Space:
         log_likelihood, broken = np.zeros(count), np.zeros(count, bool)
         for site in self.hybrid.sites:
             logs: Any = 0.0
-            if site.constant and site.span:
-                values[site] = int(site.span.low) if site.kind == "state" else site.span.low
+            if site.constant:
+                values[site] = site.known
             if site.kind == "state":
                 log_rows = site.log_rows(values, count)
                 if (i := self.states.get(site)) is not None:
                     own, lost = slice(*self.starts[i : i + 2]), np.isnan(log_rows).any(axis=0)
                     rows[own], logs = np.where(lost, 1 / site.size, np.exp(log_rows)), np.where(lost, math.nan, 0.0)
-                    values[site] = pick(chances(rows[own], tilts[own], flatness[i]), uniforms[i])
+                    values[site] = uniforms[i]
+                    if uniforms.dtype == float:
+                        values[site] = pick(chances(rows[own], tilts[own], flatness[i]), uniforms[i])
                     states[i] = own.start + values[site]
                 logs = logs + site.weigh_state(log_rows, values[site])
             elif site.kind == "number":
@@ -118,12 +144,19 @@ class Space:
             else:
                 broken |= np.isnan(logs)
         log_prior = STANDARD_NORMAL.log_density(scores).sum(axis=0) + np.log(np.take_along_axis(rows, states, 0)).sum(0)
-        quantities = np.array([np.where(broken, math.nan, own.of(values)) for own in self.quantities]).reshape(
-            -1, count
+        table = np.empty((len(self.hybrid.sites), count))
+        for row, site in zip(table, self.hybrid.sites, strict=True):
+            row[:] = values.get(site, 0.0)
+        table[:, broken] += np.where(
+            [[site in self.hybrid.above_findings] for site in self.hybrid.sites], 0.0, math.nan
         )
         log_prior = np.where(np.isnan(log_prior), -math.inf, log_prior)
         log_likelihood = np.where(log_likelihood < math.inf, log_likelihood, penalty(math.inf))
-        return Particles(scores, places, log_slopes, states, rows, log_prior, log_likelihood, quantities)
+        return Particles(scores, places, log_slopes, states, rows, log_prior, log_likelihood, table)
+
+    def at_scores(self, scores: Floats, uniforms: Any, flatness: Any = 0.0) -> Particles:
+        tilts = np.ones((self.starts[-1], scores.shape[1]))
+        return self.particles(scores, np.zeros(scores.shape, bool), uniforms, tilts, flatness)
 
     def _number(self, own: Conditional, scores: Floats, placed: Any, places: Floats, log_slopes: Floats) -> Floats:
         """Return the values, and fill in the coordinates. `scores` comes with the places of those that are `placed`."""
@@ -137,6 +170,11 @@ class Space:
         places[:] = np.where(placed, given, scale.place(values))
         log_slopes[:] = STANDARD_NORMAL.log_density(scores) - own.law.log_density(values) - scale.log_slope(places)
         return np.where(np.isfinite(scores), values, math.nan)
+
+
+def _ways(hybrid: Hybrid, site: Site) -> int:
+    below = reachable(lambda own: hybrid.children[own] if own is site or own.kind == "derived" else (), [site])
+    return sum(own.kind != "derived" and own in hybrid.above_findings for own in below) - 1
 
 
 def chances(rows: Floats, tilts: Floats, flatness: Floats | float) -> Floats:

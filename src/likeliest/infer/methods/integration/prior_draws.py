@@ -16,7 +16,6 @@ from likeliest.infer.methods.integration.log_tables import log_sum
 from likeliest.infer.methods.integration.particles import Particles, Space
 from likeliest.infer.methods.integration.sites import Site, strictly
 from likeliest.infer.methods.integration.surveys import exp
-from likeliest.infer.methods.integration.tempering import state_marks
 from likeliest.model.kinds.densities import STANDARD_NORMAL
 from likeliest.support.arrays import Floats
 
@@ -63,15 +62,9 @@ class NearPrior:
         """Return None unless the findings are likely enough."""
         if (bound := _log_bound(space.hybrid)) == math.inf:
             return None
-        self, shape = cls(space), (len(space.numbers), count)
-        totals = [site for site in reversed(self.totals) if space.hybrid.is_read(site)][:MOST_TOTALS]
-        particles = space.showing(totals).particles(
-            rng.standard_normal(shape),
-            np.zeros(shape, bool),
-            rng.random((len(space.states), count)),
-            np.ones((space.starts[-1], count)),
-            np.zeros(count),
-        )
+        self = cls(space)
+        scores, uniforms = rng.standard_normal((len(space.numbers), count)), rng.random((len(space.states), count))
+        particles = space.at_scores(scores, uniforms)
         if log_sum(strictly(particles.log_likelihood)) - math.log(count) < bound + math.log(LEAST_LIKELY):
             return None
         self._aim(particles)
@@ -79,8 +72,9 @@ class NearPrior:
 
     def _aim(self, particles: Particles) -> None:
         """Find the direction in which each total rises, by regressing its normal score on the coordinates."""
-        count, marks = particles.size, state_marks(particles)
-        ranks = ndtri((particles.quantities.argsort(axis=1).argsort(axis=1) + 0.5) / count)
+        count, marks = particles.size, particles.marks
+        totals = [site.rank for site in reversed(self.totals) if self.space.hybrid.is_read(site)][:MOST_TOTALS]
+        ranks = ndtri((particles.values[totals].argsort(axis=1).argsort(axis=1) + 0.5) / count)
         seen = marks.sum(axis=1)
         slopes, effects = ranks @ particles.scores.T / count, ranks @ marks.T / (seen + 5)
         lengths = np.sqrt(np.square(slopes).sum(axis=1) + np.square(effects) @ seen / count)[:, None]

@@ -13,12 +13,12 @@ from typing import Any
 import numpy as np
 
 from likeliest.errors import TooLarge
-from likeliest.infer.methods.integration.panels import Axis, Panels
 from likeliest.infer.methods.integration.first_grid import cut_at_steps, first_axes
 from likeliest.infer.methods.integration.grids import Grid, Layout
 from likeliest.infer.methods.integration.hybrid import Hybrid
 from likeliest.infer.methods.integration.integrating import Estimate, Integrating, Quantity, Summary
 from likeliest.infer.methods.integration.log_tables import Scope, Table, elimination_order, log_sum, union
+from likeliest.infer.methods.integration.panels import Axis, Panels
 from likeliest.infer.methods.integration.surveys import Errors, Survey, add, errors_in, exp, total_of
 from likeliest.infer.methods.sampling.summaries import Sketch
 from likeliest.results.distributions import Points
@@ -71,9 +71,9 @@ class Quadrature(Integrating):
                 break
             if total_of(survey.errors) < 0.1 and survey.log_total > -math.inf:
                 last = survey, [self._read(survey, i, own, plan, sought) for i, own in enumerate(quantities)]
-        if last is None or not _within(*last, quantities, goal):
+        if last is None or _largest_error(found := self._report(*last, quantities, work)) > goal:
             raise _beyond_reach("its grids did not settle")
-        return self._report(*last, quantities, work)
+        return found
 
     def _rounds(self, layout: Layout, scopes: Sequence[Scope]) -> Iterator[tuple[Grid, list[int], int, Errors]]:
         """Yield each grid, an order, its cells, and room for its errors as multiples of what is sought."""
@@ -156,13 +156,11 @@ def _refined(axes: dict[int, Axis], plan: Errors, paired: set[int]) -> dict[int,
     return finer
 
 
-def _within(survey: Survey, readings: Sequence[_Reading], quantities: Sequence[Quantity], goal: float) -> bool:
-    errors = [
-        np.max(reading.error) / (1.0 if own.size else 4 * reading.spread or 1.0)
-        for own, reading in zip(quantities, readings, strict=True)
-        if reading.spread < math.inf
-    ]
-    return bool(max([total_of(survey.errors), *errors]) <= goal)
+def _largest_error(found: Estimate) -> float:
+    """A mean may be a few times less precise, in stds. One that is infinite does not count."""
+    units = (4 * own.distribution.std or 1.0 if own.distribution else 1.0 for own in found.summaries)
+    errors = (np.max(own.error) / unit for own, unit in zip(found.summaries, units, strict=True) if unit < math.inf)
+    return float(max([found.log_error, *errors]))
 
 
 def _tally(states: Floats, logs: Floats, size: int) -> Floats:
@@ -174,8 +172,8 @@ def _states(grid: Grid, quantity: Quantity, values: Table, logs: Floats, _: Floa
     """Return also a tilt, if some state is rare."""
     states, errors = np.nan_to_num(values.cells).astype(np.int64), Errors()
     p = _tally(values.cells, logs, quantity.size)
-    if any(grid.axes[v].smooth for v in values.scope):
-        # Bins. This number steps from any of them to any that is near.
+    if quantity.binned:
+        # This number steps from any bin to any that is near.
         errors = errors_in(grid, values.scope, exp(logs) * (states % 3 - 1))
     tilt = -np.log(np.maximum(p, 1e-100))[states] if ((p > 1e-100) & (p < RARE)).any() else None
     return _Reading(values, p, np.full(len(p), total_of(errors)), errors=errors), tilt

@@ -50,6 +50,7 @@ class Site:
         span: A finding or a limit on a number. An observed number or state has it with equal ends.
         below: The derived sites, from the lowest up, through which this one answers for the span of the lowest.
         counts: Whether it is a number with probabilities, and not a density.
+        may_be_plain: Whether an observed number has no noise for some values of its parents.
         rank: Its place, parents first.
     """
 
@@ -62,6 +63,7 @@ class Site:
     span: Interval | None = None
     below: Sequence[Site] = ()
     counts: bool = False
+    may_be_plain: bool = False
     rank: int = 0
 
     @property
@@ -72,6 +74,12 @@ class Site:
     @property
     def constant(self) -> bool:
         return self.pinned and not self.below
+
+    @property
+    def known(self) -> float:
+        """The state or the number of a site that is constant."""
+        assert self.span
+        return int(self.span.low) if self.kind == "state" else self.span.low
 
     @property
     def inputs(self) -> list[Site]:
@@ -109,7 +117,7 @@ class Site:
     def weigh_state(self, log_rows: Floats, states: Any) -> Any:
         """Return the log likelihood of the finding on a state."""
         if self.span:
-            return np.maximum(log_rows[int(self.span.low)], penalty(0.0))
+            return np.maximum(log_rows[int(self.known)], penalty(0.0))
         return 0.0 if self.log_likelihood is None else np.maximum(self.log_likelihood, penalty(0.0))[states]
 
     def value(self, values: Values, count: int) -> Floats:
@@ -136,6 +144,10 @@ class Site:
             (low, own), (high, _) = (solved(site.node._tree, inner.node.name, scene, end) for end in (low, high))
             low, high, log_slope = np.minimum(low, high), np.maximum(low, high), log_slope + own
         return Conditional(self, law_of(self.node, given), low, high, log_slope, lost, count)
+
+
+def no_density(site: Site) -> QueryError:
+    return QueryError(f"{quote(site.node.name)} has no finite density in some draws. Give its finding as an interval.")
 
 
 class _Named(dict[str, Any]):
@@ -170,10 +182,8 @@ class Conditional:
         if isinstance(self.law, Truncated):
             return self._softened(self.law.log_mass, self.low, self.high)
         logs: Floats = self.log_density(self.low) + self.log_slope
-        if (logs == math.inf).any() and not self.site.below:
-            raise QueryError(
-                f"{quote(self.site.node.name)} has no finite density in some draws. Give its finding as an interval."
-            )
+        if self.site.may_be_plain and (logs == math.inf).any():
+            raise no_density(self.site)
         return logs
 
     def ceiling(self) -> Floats:

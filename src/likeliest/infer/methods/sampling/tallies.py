@@ -13,7 +13,7 @@ import numpy as np
 from likeliest.errors import TooFewSamples
 from likeliest.infer.methods.sampling.runs import Run
 from likeliest.infer.methods.sampling.summaries import Sketch
-from likeliest.results.provenance import LogEvidence, Sampling, Z
+from likeliest.results.provenance import LogEvidence, Sampling, Z, method_name
 from likeliest.support import wording
 from likeliest.support.arrays import Floats
 
@@ -156,15 +156,13 @@ class Tally:
         return LogEvidence(self.log_mean, self.log_error(), sampling)
 
 
-def too_few(sampling: Sampling, remedy: str) -> TooFewSamples:
-    drawn = (
-        f"{wording.counted(sampling.samples, 'sample')} by {sampling.method.replace('_', ' ')} (seed {sampling.seed})"
-    )
+def too_few(sampling: Sampling, remedy: str, fewest: int = FEWEST_EFFECTIVE) -> TooFewSamples:
+    drawn = f"{wording.counted(sampling.samples, 'sample')} by {method_name(sampling.method)} (seed {sampling.seed})"
     if not sampling.acceptance_rate:
         fault = f"None of the {drawn} agrees with the findings, which are very rare or impossible."
     else:
         worth = f"{math.floor(10 * sampling.effective_samples) / 10:g}"
-        fault = f"The {drawn} are worth only {worth} independent ones, and an estimate needs {FEWEST_EFFECTIVE}."
+        fault = f"The {drawn} are worth only {worth} independent ones, and an estimate needs {fewest}."
     return TooFewSamples(f"{fault} {remedy}", sampling.effective_samples)
 
 
