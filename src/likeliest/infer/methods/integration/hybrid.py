@@ -1,8 +1,9 @@
 """The part of a problem that is left to integrate, as sites that each have a simple distribution or no noise."""
 
+import copy
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -101,10 +102,15 @@ class Hybrid:
             site.rank = rank
             for parent in site.inputs:
                 self.children[parent].append(site)
+        self.above_findings = reachable(lambda site: site.inputs, weighing)
 
-    @cached_property
-    def above_findings(self) -> set[Site]:
-        return reachable(lambda site: site.inputs, self.weighing)
+    def with_finding(self, site: Site, span: Interval) -> "Hybrid":
+        """Return the same with one more derived site, which must lie in a range. All the others keep their ranks."""
+        other, site = copy.copy(self), replace(site, span=span, rank=len(self.sites))
+        other.sites, other.weighing = [*self.sites, site], [*self.weighing, site]
+        other.children = {own: [*below, *[site] * (own in site.parents)] for own, below in self.children.items()}
+        other.children[site], other.above_findings = [], reachable(lambda own: own.inputs, other.weighing)
+        return other
 
     def is_read(self, site: Site) -> bool:
         """Whether its value matters."""

@@ -39,10 +39,13 @@ class Mixture:
         self.space, self.components, self.shares = space, components, np.asarray(shares) / np.sum(shares)
         self.freedom = 5 + len(space.numbers) / 2
 
+    def joined(self, other: "Mixture", share: float) -> "Mixture":
+        return Mixture(self.space, [*self.components, *other.components], [*self.shares, *share * other.shares])
+
     def defended(self) -> "Mixture":
         """Add some draws from the prior, and from far beyond it (Hesterberg 1995)."""
         others = [Component.around_prior(self.space, 1.0, 0.0), Component.around_prior(self.space, WIDE, WIDE_FLATNESS)]
-        return Mixture(self.space, [*self.components, *others], [*self.shares, 0.02, 0.02])
+        return self.joined(Mixture(self.space, others, [1, 1]), 0.04)
 
     @cached_property
     def _log_constant(self) -> float:

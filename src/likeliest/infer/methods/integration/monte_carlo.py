@@ -5,9 +5,9 @@ their weights are too uneven, Markov chains give it.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from likeliest.infer.methods.integration.heating import Heated
 from likeliest.infer.methods.integration.hybrid import Hybrid, sites_of
 from likeliest.infer.methods.integration.integrating import Estimate, Integrating, Quantity
 from likeliest.infer.methods.integration.log_tables import log_sum
+from likeliest.infer.methods.integration.margins import SIDES, margins_above
 from likeliest.infer.methods.integration.mixture_fitting import fitted
 from likeliest.infer.methods.integration.mixtures import Mixture
 from likeliest.infer.methods.integration.moves import Moves
@@ -41,6 +42,8 @@ FEWEST_DRAWS, MOST_DRAWS, TRIAL_DRAWS = 32_768, 4_000_000, 8192
 # Weights with a long tail look better than they are, so an estimate needs more effective draws than is usual.
 FEWEST_EFFECTIVE = 500
 MOST_RUNS = 6
+# A side of a threshold with less probability gets a run of its own, up to so many.
+RARE_SIDE, MOST_SIDES = 0.005, 8
 # The seconds that the search may take: however short the time limit, and where there is none.
 LEAST_SECONDS, MOST_SECONDS = 3.0, 600.0
 # With more coordinates than a few, tempering is spared where it can be.
@@ -114,15 +117,38 @@ class MonteCarlo(Integrating):
             1.0,
         )
 
+    def _rare_sides(self, space: Space, pool: Particles, log_weights: Floats) -> Iterator[tuple[Population, Any]]:
+        """Yield a run that is held to each rare side of a threshold, and which particles of the `pool` are there."""
+        values, sides = space.named(pool), []
+        for margin, _ in margins_above(space.quantities):
+            own = margin.value(values, pool.size)
+            sides += [(margin, side, (side.low <= own) & (own <= side.high)) for side in SIDES]
+        rare = [own for own in sides if exp(log_weights) @ own[2] < RARE_SIDE]
+        for i, (margin, side, beyond) in enumerate(sorted(rare, key=lambda own: own[2].sum())[:MOST_SIDES]):
+            held = Space(space.hybrid.with_finding(margin, side), space.quantities)
+            run = tempered(held, self._count(held), Moves(held, 1, self._rng(4, i), self._poll))
+            if run and run.log_total > IMPOSSIBLE:
+                yield Population(space.adopted(held, run.particles), run.log_weights), beyond
+
     def _search(self, space: Space) -> _Found:
         many = len(space.numbers) + len(space.states) > FEW_COORDINATES
         if many and (near := NearPrior.of(space, self._length(space), self._rng(1))):
             return _Found(near)
         runs, rng = self._runs(space), self._rng(1)
         pool, floor = Particles.joined([own.particles for own in runs]), runs[-2].log_total - _agreeing(space)
-        log_weights = np.concatenate([own.log_weights - max(own.log_total, floor) for own in runs])
-        target = Heated(space, 1.0, pool, log_weights)
+        log_weights = np.concatenate([own.log_weights - max(own.log_total, floor) for own in runs]) - math.log(
+            len(runs)
+        )
         first = fitted(space, pool, np.asarray(pool.log_likelihood > IMPOSSIBLE, float))
+        for rare, beyond in list(self._rare_sides(space, pool, log_weights)):
+            # Its own run knows the side best.
+            log_weights = np.where(np.pad(beyond, (0, pool.size - len(beyond))), -math.inf, log_weights)
+            log_weights = np.concatenate([log_weights, rare.log_weights - runs[-1].log_total])
+            pool = Particles.joined([pool, rare.particles])
+            first = first.joined(
+                fitted(space, rare.particles, np.asarray(rare.log_weights > IMPOSSIBLE, float), 6), 0.3
+            )
+        target = Heated(space, 1.0, pool, log_weights)
         worth, mixture = _balanced(first, target, rng)
         logs = log_weights + target.emphasis(pool)
         particles = pool.take(resampled(exp(logs - logs.max()), 2 * runs[0].particles.size, rng))
@@ -130,8 +156,7 @@ class MonteCarlo(Integrating):
             moves = Moves(space, 1, rng, self._poll)
             particles = moves.settled(moves.moved(particles, mixture, target, leaping=True), target, ROUNDS)
             second = fitted(space, particles, np.ones(particles.size), 2 * len(first.components) + 12)
-            both = Mixture(space, [*second.components, *first.components], [*second.shares, *0.2 * mixture.shares])
-            mixture = _balanced(both, target, rng)[1]
+            mixture = _balanced(second.joined(mixture, 0.25), target, rng)[1]
         return _Found(mixture.defended(), floor, (particles, target))
 
     @np.errstate(all="ignore")

@@ -158,6 +158,11 @@ class Space:
         tilts = np.ones((self.starts[-1], scores.shape[1]))
         return self.particles(scores, np.zeros(scores.shape, bool), uniforms, tilts, flatness)
 
+    def adopted(self, other: "Space", particles: Particles) -> Particles:
+        """Return the particles of another space with the same coordinates, which may have other findings."""
+        states = particles.states - np.array(other.starts[:-1], np.int64)[:, None]
+        return self.at_scores(particles.scores[[other.numbers[site] for site in self.numbers]], states)
+
     def _number(self, own: Conditional, scores: Floats, placed: Any, places: Floats, log_slopes: Floats) -> Floats:
         """Return the values, and fill in the coordinates. `scores` comes with the places of those that are `placed`."""
         if (scale := self.scales.get(own.site)) is None:

@@ -18,7 +18,9 @@ from likeliest.infer.methods.integration.grids import Grid, Layout
 from likeliest.infer.methods.integration.hybrid import Hybrid
 from likeliest.infer.methods.integration.integrating import Estimate, Integrating, Quantity, Summary
 from likeliest.infer.methods.integration.log_tables import Scope, Table, elimination_order, log_sum, union
+from likeliest.infer.methods.integration.margins import SIDES, margins_above
 from likeliest.infer.methods.integration.panels import Axis, Panels
+from likeliest.infer.methods.integration.sites import Site
 from likeliest.infer.methods.integration.surveys import Errors, Survey, add, errors_in, exp, total_of
 from likeliest.infer.methods.sampling.summaries import Sketch
 from likeliest.results.distributions import Points
@@ -38,6 +40,7 @@ MOST_AXES, MOST_ROUNDS, BYTES_A_CELL = 2000, 60, 120
 RARE, LONG_TAILED = 1e-3, 30.0
 # A moment is taken to be infinite if much of it comes from cells with a log probability below this.
 BEYOND_BELIEF = -140.0
+UNSEEN = 1e-13
 QUANTILE_CELLS = 200_000
 
 
@@ -73,6 +76,8 @@ class Quadrature(Integrating):
                 last = survey, [self._read(survey, i, own, plan, sought) for i, own in enumerate(quantities)]
         if last is None or _largest_error(found := self._report(*last, quantities, work)) > goal:
             raise _beyond_reach("its grids did not settle")
+        if any(_has_unseen_side(last[0], margin) for margin, plain in margins_above(quantities) if not plain):
+            raise _beyond_reach("the far side of a threshold may lie between its points")
         return found
 
     def _rounds(self, layout: Layout, scopes: Sequence[Scope]) -> Iterator[tuple[Grid, list[int], int, Errors]]:
@@ -154,6 +159,16 @@ def _refined(axes: dict[int, Axis], plan: Errors, paired: set[int]) -> dict[int,
         excess = own / min(allowed, worst / 2)
         finer[v] = axes[v].refined(excess * (1 if v in paired else 16), 4 if v in paired else 8)
     return finer
+
+
+def _has_unseen_side(survey: Survey, margin: Site) -> bool:
+    """A grid is cut at a plain threshold, and so has points on both sides. Any other must show that it has."""
+    grid = survey.grid
+    scope = union(grid.layout.scopes[parent] for parent in margin.parents)
+    shape = grid.shape(scope)
+    values = {parent: np.broadcast_to(grid.value(parent).over(scope), shape).ravel() for parent in margin.parents}
+    own, logs = margin.value(values, math.prod(shape)).reshape(shape), survey.posterior(scope)
+    return any(exp(np.where((side.low <= own) & (own <= side.high), logs, -math.inf)).sum() < UNSEEN for side in SIDES)
 
 
 def _largest_error(found: Estimate) -> float:

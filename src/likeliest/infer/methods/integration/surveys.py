@@ -102,6 +102,15 @@ class Survey:
                 mass = np.bincount(cells[scope.index(v)], exp(logs[cells] + cavity[cells]), len(axis))
                 add(self.errors, {v: axis.by_panel(np.asarray(mass, float))})
 
+    def posterior(self, scope: Scope) -> Floats:
+        """Return the logs of that of one more scope, which must lie within a factor's."""
+        tables = [
+            *(factor.table for factor in self.factors.values()),
+            *self.others,
+            Table(scope, np.zeros([1] * len(scope))),
+        ]
+        return self._sum(tables)[1][-1]
+
     def coarse(self) -> tuple[float, list[Floats]]:
         """Return the log total and the posteriors by half of the points on every axis."""
         weights = [self.grid.weights(site, coarse=True) for site in self.grid.layout.free]
