@@ -62,7 +62,7 @@ def with_thresholds(
     }
 
 
-class Stretch(NamedTuple):
+class ChoiceRange(NamedTuple):
     """In one situation, from `start` up to the next stretch, these options are the best."""
 
     start: float
@@ -80,7 +80,7 @@ class ThresholdSearch:
         self.modes = _Modes(diagram, number)
         self.at_once, self.estimated = self.modes.normal, False
 
-    def stretches(self) -> list[list[Stretch]]:
+    def stretches(self) -> list[list[ChoiceRange]]:
         """Return those of each situation."""
         xs, found = self._first_points()
         self.xs, self.gaps = xs, np.gradient(xs) if len(xs) > 1 else np.ones(1)
@@ -166,15 +166,15 @@ class ThresholdSearch:
         self.estimated |= bool(found.error.any())
         return np.where(found.p > 0, [found.total, TIED * found.size + found.error], math.nan)
 
-    def _read(self, xs: Floats, total: Floats, slack: Floats, wanted: list[float]) -> list[Stretch]:
+    def _read(self, xs: Floats, total: Floats, slack: Floats, wanted: list[float]) -> list[ChoiceRange]:
         """Return one situation's stretches as far as the points show them, and add the points that are still wanted."""
         live = np.flatnonzero(~np.isnan(total).any(axis=1))
         if not len(live):
-            return [Stretch(-math.inf, np.ones(total.shape[1], bool))]
+            return [ChoiceRange(-math.inf, np.ones(total.shape[1], bool))]
         xs, total, slack = xs[live], np.maximum(total[live], -1e200), slack[live]
         least = (PINNED_ROUGHLY if self.estimated else PINNED) * np.interp(xs, self.xs, self.gaps)
         runs = list(_runs(near_best(total, slack)))
-        stretches = [Stretch(-math.inf, runs[0][1])]
+        stretches = [ChoiceRange(-math.inf, runs[0][1])]
         for (begun, old), (start, new) in pairwise(runs):
             a, b = old.argmax(), new.argmax()
             lead = total[:, b] - total[:, a]
@@ -192,7 +192,7 @@ class ThresholdSearch:
             at = low + (high - low) * share
             at = max(math.ceil(at), low + 1) if self.modes.whole else at
             at = 0.0 if settled and abs(at) < least[i] else max(at, math.nextafter(low, math.inf))
-            stretches.append(Stretch(max(at, math.nextafter(stretches[-1].start, math.inf)), new))
+            stretches.append(ChoiceRange(max(at, math.nextafter(stretches[-1].start, math.inf)), new))
         # An option that closes in fast enough may take the lead between two points.
         behind = total.max(axis=1, keepdims=True) - total
         before, here, after = behind[:-2], behind[1:-1], behind[2:]

@@ -48,7 +48,7 @@ class Term(NamedTuple):
     errors: Floats | float = 0.0
 
 
-class Normal(NamedTuple):
+class NormalOutcome(NamedTuple):
     means: Floats
     stds: Floats
     covariances: Floats  # with another variable
@@ -129,7 +129,7 @@ class ContinuousGroup:
         diagram = self.diagram
         return not {*diagram.limits, *diagram.evidence.keys() - diagram.measured}.isdisjoint(self.members)
 
-    def normal(self, name: str, other: str | None = None) -> Normal | None:
+    def normal(self, name: str, other: str | None = None) -> NormalOutcome | None:
         """Return a variable's distribution for each cell of the scope, if it is normal, jointly with any `other`."""
         answers = self.diagram.estimates.answers if self.diagram.cells(self.scope) <= MOST_KEPT else {}
         names = [*dict.fromkeys([name, other or name])]
@@ -140,7 +140,7 @@ class ContinuousGroup:
                 covariances = (
                     (own.covariances or {}).get(problem.targets[-1], 0 * own.stds) if names[1:] else own.stds**2
                 )
-                answers[key] = Normal(own.means[cells], own.stds[cells], covariances[cells])
+                answers[key] = NormalOutcome(own.means[cells], own.stds[cells], covariances[cells])
         return None if self.truncated else answers[key]
 
     def law(self, name: str) -> "Law | None":

@@ -9,10 +9,10 @@ import numpy as np
 
 from likeliest.errors import QueryError
 from likeliest.infer.sequences.interface_algorithm import Interface
-from likeliest.infer.sequences.recursions import OPTIONS, Run
+from likeliest.infer.sequences.recursions import OPTIONS, SequenceRun
 from likeliest.infer.sequences.slice_runs import Goal, half_of, run_in_slices
-from likeliest.infer.sequences.steps import StepReader, Steps
-from likeliest.infer.sequences.stretches import Belief, Stretch
+from likeliest.infer.sequences.step_findings import StepReader, Steps
+from likeliest.infer.sequences.stretches import ChainBelief, Stretch
 from likeliest.infer.settings import Names, Settings
 from likeliest.infer.targets import named_targets
 from likeliest.model.arcs import reachable
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 class Backlog:
     """The steps since the last exact belief, which no belief can stand for. `total` is their log evidence."""
 
-    before: Belief | None
+    before: ChainBelief | None
     steps: tuple[dict[int, Finding], ...] = ()
     total: float = 0.0
     exact: bool = True  # whether an exact belief may yet follow from them
@@ -82,7 +82,7 @@ class DynamicRecursions(StepReader):
 
     # The calls.
 
-    def smooth(self, steps: Steps, names: States, settings: Settings) -> Run:
+    def smooth(self, steps: Steps, names: States, settings: Settings) -> SequenceRun:
         needed = self._needed(steps, targets := self._numbers(names))
         if run := self._folded(steps, None, needed, targets, "smoothed", settings):
             return run
@@ -90,7 +90,7 @@ class DynamicRecursions(StepReader):
         total = window.total(half_of(settings, 0))
         return window.marginals(targets, len(steps), total, half_of(settings, 1))
 
-    def viterbi(self, steps: Steps, names: States, settings: Settings) -> Run:
+    def viterbi(self, steps: Steps, names: States, settings: Settings) -> SequenceRun:
         model, targets = self.model, self._numbers(names)
         if numeric := [name for name, states in names.items() if not states]:
             raise QueryError(f"{quote(numeric[0])} is continuous, and a path has states. For its means, call `smooth`.")
@@ -103,7 +103,7 @@ class DynamicRecursions(StepReader):
         run = self._folded(steps, None, needed, targets, "path", settings)
         return run or self._window(None, self._listed(steps), needed).best(targets, settings)
 
-    def forward(self, steps: Steps, state: Any, names: States, settings: Settings, more: bool) -> Run:
+    def forward(self, steps: Steps, state: Any, names: States, settings: Settings, more: bool) -> SequenceRun:
         targets = self._numbers(names)
         needed = self._needed(steps, targets, self.model.interface if more else ())
         # What is conditioned on ranges has no belief: it changes with the number of steps.
@@ -111,19 +111,24 @@ class DynamicRecursions(StepReader):
         run = foldable and self._folded(steps, state, needed, targets, "belief" if more else "filtered", settings)
         return run or self._step_by_step(steps, state, needed, targets, settings.seeded())
 
-    def predict(self, count: int, state: Any, names: States, settings: Settings) -> Run:
+    def predict(self, count: int, state: Any, names: States, settings: Settings) -> SequenceRun:
         steps, targets = self.blank(count), self._numbers(names)
         backlog = state if isinstance(state, Backlog) else Backlog(state)
         waited, needed = len(backlog.steps), self._needed(steps, targets, *backlog.steps)
         if not any(backlog.steps) and (
             columns := self._ahead(waited + count, backlog.before, needed, targets, settings)
         ):
-            return Run(0.0, [column[waited:] for column in columns])
+            return SequenceRun(0.0, [column[waited:] for column in columns])
         window = self._window(backlog.before, [*backlog.steps, *self._listed(steps)], needed)
         return window.marginals(targets, count, 0.0, settings)
 
     def _ahead(
-        self, count: int, before: Belief | None, needed: Collection[int], targets: Sequence[int], settings: Settings
+        self,
+        count: int,
+        before: ChainBelief | None,
+        needed: Collection[int],
+        targets: Sequence[int],
+        settings: Settings,
     ) -> list[Floats] | None:
         """Forecast with no unrolling, if that is exact."""
         steps, discrete = self.blank(count), [v for v in targets if v in self.discrete]
@@ -140,12 +145,12 @@ class DynamicRecursions(StepReader):
     def _folded(
         self,
         steps: Steps,
-        before: Belief | None,
+        before: ChainBelief | None,
         needed: Collection[int],
         targets: Sequence[int],
         goal: Goal,
         settings: Settings,
-    ) -> Run | None:
+    ) -> SequenceRun | None:
         return run_in_slices(Stretch(self.interface, steps, before), needed, targets, goal, settings)
 
     # On the unrolled network.
@@ -153,16 +158,18 @@ class DynamicRecursions(StepReader):
     def _listed(self, steps: Steps) -> list[dict[int, Finding]]:
         return [steps.findings(t, self.model.cardinality) for t in range(len(steps))]
 
-    def _window(self, before: Belief | None, steps: Sequence[dict[int, Finding]], needed: Collection[int]) -> "Window":
+    def _window(
+        self, before: ChainBelief | None, steps: Sequence[dict[int, Finding]], needed: Collection[int]
+    ) -> "Window":
         from likeliest.infer.sequences.unrolling import Window
 
         return Window(self.interface, before, steps, needed)
 
     def _step_by_step(
         self, steps: Steps, state: Any, needed: Collection[int], targets: Sequence[int], settings: Settings
-    ) -> Run:
+    ) -> SequenceRun:
         """Filter in the slices while that works, on stretches that double in length. Unroll the other steps."""
-        runs, t, length, quiet = list[Run](), 0, 1, replace(settings, progress=None)
+        runs, t, length, quiet = list[SequenceRun](), 0, 1, replace(settings, progress=None)
         while t < len(steps):
             part, run = steps.part(t, t + length), None
             if not isinstance(state, Backlog) and not self.model.limited:
@@ -178,7 +185,7 @@ class DynamicRecursions(StepReader):
 
     def _unrolled_step(
         self, step: Steps, state: Any, needed: Collection[int], targets: Sequence[int], final: bool, settings: Settings
-    ) -> Run:
+    ) -> SequenceRun:
         """The backlog ends once the continuous variables of the interface are observed, or if only targets stood in
         the way of folding."""
         backlog = state if isinstance(state, Backlog) else Backlog(state)
@@ -190,17 +197,17 @@ class DynamicRecursions(StepReader):
             return answer._replace(state=run.state)
         numbers = self._observed(before, steps, linking) if exact else None
         if not targets and not final and numbers is None:
-            return Run(0.0, [], replace(backlog, steps=steps))
+            return SequenceRun(0.0, [], replace(backlog, steps=steps))
         window = self._window(before, steps, self._needed(step, needed, *backlog.steps))
         belief = None if numbers is None else window.belief(numbers, settings)
         exact = exact and (numbers is None or belief is not None)
         total = window.total(settings) if final or belief else LogEvidence(backlog.total)
         gain = LogEvidence(total - backlog.total, total.standard_error, total.sampling)
-        run = window.marginals(targets, 1, gain, settings) if targets else Run(gain, [])
+        run = window.marginals(targets, 1, gain, settings) if targets else SequenceRun(gain, [])
         return run._replace(state=belief or Backlog(before, steps, total, exact))
 
     def _observed(
-        self, before: Belief | None, steps: Sequence[dict[int, Finding]], variables: Sequence[int]
+        self, before: ChainBelief | None, steps: Sequence[dict[int, Finding]], variables: Sequence[int]
     ) -> dict[int, float] | None:
         """Return the numbers of some continuous variables at the last step, if all of them are observed."""
         numbers = {}
@@ -214,7 +221,7 @@ class DynamicRecursions(StepReader):
         return numbers
 
 
-def _end_to_end(runs: Sequence[Run], continuous: Sequence[bool]) -> Run:
+def _end_to_end(runs: Sequence[SequenceRun], continuous: Sequence[bool]) -> SequenceRun:
     """Only the last total can be an estimate, since a backlog that is estimated never ends."""
     final, sampling = runs[-1], next((run.sampling for run in reversed(runs) if run.sampling), None)
     total = math.fsum(run.total for run in runs)
@@ -230,4 +237,4 @@ def _end_to_end(runs: Sequence[Run], continuous: Sequence[bool]) -> Run:
         )
         for i, numeric in enumerate(continuous)
     ]
-    return Run(total, columns, final.state, sampling, errors if sampling else None, final.last)
+    return SequenceRun(total, columns, final.state, sampling, errors if sampling else None, final.last)

@@ -11,7 +11,7 @@ import numpy as np
 from likeliest.errors import QueryError
 from likeliest.infer.sequences.folding import MOST_CELLS
 from likeliest.infer.sequences.gaussian_chains import GaussianChain
-from likeliest.infer.sequences.interface_algorithm import Layout, Scope
+from likeliest.infer.sequences.interface_algorithm import Scope, SliceLayout
 from likeliest.infer.sequences.kalman import triangle
 from likeliest.infer.sequences.recursions import check_room
 from likeliest.infer.sequences.stretches import Stretch
@@ -63,7 +63,7 @@ def moments_ahead(
 
 def _chances(stretch: Stretch, scope: Scope, message: Floats | None, settings: Settings) -> Floats:
     """Return the probability of each cell in the step after a message, or in the first."""
-    own, layout = stretch.interface, Layout(Task.MARGINALS, (), (scope,) * bool(scope))
+    own, layout = stretch.interface, SliceLayout(Task.MARGINALS, (), (scope,) * bool(scope))
     rows = own.sweep(layout, stretch.steps.part(0, 1), message, False, settings).rows
     return own.marginals(layout, rows, scope).ravel()
 

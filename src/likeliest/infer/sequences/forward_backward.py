@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from likeliest.errors import EvidenceError
-from likeliest.infer.sequences.recursions import OPTIONS, Run, check_room, checked, depth_of
+from likeliest.infer.sequences.recursions import OPTIONS, SequenceRun, check_room, checked, depth_of
 from likeliest.infer.settings import Names, Settings
 from likeliest.kernel.compiled import Chain, Transitions
 from likeliest.model.emissions import Likelihoods, Symbols
@@ -73,20 +73,20 @@ class MarkovRecursions:
             logs, codes = logs[codes], None
         return Chain(self.matrix, logs, codes, settings.progress), np.empty((len(steps), self.n))
 
-    def forward(self, steps: Likelihoods, state: Any, names: States, settings: Settings, more: bool) -> Run:
+    def forward(self, steps: Likelihoods, state: Any, names: States, settings: Settings, more: bool) -> SequenceRun:
         (chain, rows), before = self._chain(steps, settings), (self.log_start if state is None else state).copy()
         total = checked(chain.forward(before, rows), chain)
-        return Run(total, [rows], before, last=lambda _: Posterior((self.model.hidden,), rows[-1]))
+        return SequenceRun(total, [rows], before, last=lambda _: Posterior((self.model.hidden,), rows[-1]))
 
-    def predict(self, count: int, state: Any, names: States, settings: Settings) -> Run:
+    def predict(self, count: int, state: Any, names: States, settings: Settings) -> SequenceRun:
         return self.forward(
             Likelihoods(np.zeros((1, self.n)), np.zeros(count, np.int64)), state, names, settings, False
         )
 
-    def smooth(self, steps: Likelihoods, names: States, settings: Settings) -> Run:
+    def smooth(self, steps: Likelihoods, names: States, settings: Settings) -> SequenceRun:
         chain, rows = self._chain(steps, settings)
-        return Run(checked(chain.smooth(self.log_start, self.reverse, rows), chain), [rows])
+        return SequenceRun(checked(chain.smooth(self.log_start, self.reverse, rows), chain), [rows])
 
-    def viterbi(self, steps: Likelihoods, names: States, settings: Settings) -> Run:
+    def viterbi(self, steps: Likelihoods, names: States, settings: Settings) -> SequenceRun:
         (chain, rows), path = self._chain(steps, settings), np.empty(len(steps), np.int64)
-        return Run(checked(chain.viterbi(self.log_start, rows, path), chain), [path])
+        return SequenceRun(checked(chain.viterbi(self.log_start, rows, path), chain), [path])

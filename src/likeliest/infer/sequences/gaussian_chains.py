@@ -9,7 +9,7 @@ from likeliest.errors import QueryError, TooLarge
 from likeliest.infer.lowering.gaussian_rows import LEAST_SHARE
 from likeliest.infer.sequences.kalman import Filtering, LostDigits, Normal, System, run_kalman, triangle
 from likeliest.infer.sequences.recursions import check_room
-from likeliest.infer.sequences.stretches import Carried, Folded, Stretch, check_alike, distinct_steps
+from likeliest.infer.sequences.stretches import Folded, Handover, Stretch, check_alike, distinct_steps
 from likeliest.infer.settings import Settings
 from likeliest.results.distributions import Mixture
 from likeliest.support.arrays import Floats, Ints
@@ -22,7 +22,7 @@ class GaussianChain:
     def __init__(self, stretch: Stretch, members: Sequence[int], carried: Sequence[int]) -> None:
         self.stretch, self.members, self.carried = stretch, members, carried
         self.place = {v: i for i, v in enumerate(self.members)}
-        self.before = stretch.before.carried if stretch.before and carried else Carried()
+        self.before = stretch.before.carried if stretch.before and carried else Handover()
         self.scope = stretch.scope_of([*stretch.parents(members), *self.before.scope])
 
     def is_linear(self) -> bool:
@@ -54,7 +54,7 @@ class GaussianChain:
         def mixed(v: int, p: Floats) -> Mixture:
             return Mixture(p[p > 0], *by_variable[v][:, -1, p > 0])
 
-        carried = Carried(self.carried, self.scope, normals) if self.carried else None
+        carried = Handover(self.carried, self.scope, normals) if self.carried else None
         return Folded(self.members, self.scope, logs, by_variable, mixed, carried)
 
     def _run(self, cell: int, cells: int, smoothing: bool, settings: Settings) -> Filtering:

@@ -17,7 +17,7 @@ import numpy as np
 from likeliest.errors import TooLarge
 from likeliest.infer.factor_graph import flat_model
 from likeliest.infer.sequences.recursions import Failed, check_room, checked
-from likeliest.infer.sequences.steps import Steps
+from likeliest.infer.sequences.step_findings import Steps
 from likeliest.infer.settings import Settings
 from likeliest.kernel.compiled import Slice, Slices, Task
 from likeliest.model.dynamic import DynamicModel
@@ -33,7 +33,7 @@ Scope = tuple[int, ...]
 LogLikelihoods = Mapping[Scope, Floats]
 
 
-class Layout(NamedTuple):
+class SliceLayout(NamedTuple):
     """What a plan depends on. Each of `joints` gets a hidden variable, with a state for each of its cells."""
 
     task: Task
@@ -75,12 +75,12 @@ class Interface:
             cells = cells * self.states[v] + states[v]
         return cells
 
-    def layout(self, task: Task, steps: Steps, scopes: Sequence[Scope], summed: Scope = ()) -> Layout:
+    def layout(self, task: Task, steps: Steps, scopes: Sequence[Scope], summed: Scope = ()) -> SliceLayout:
         """A likelihood on one variable that has no other finding needs no hidden variable."""
         joints = (s for s in scopes if len(s) > 1 or (s and (s[0] >= self.n or s[0] in steps.columns)))
-        return Layout(task, summed, tuple(sorted(joints)))
+        return SliceLayout(task, summed, tuple(sorted(joints)))
 
-    def marginals(self, layout: Layout, rows: Floats, scope: Scope) -> Floats:
+    def marginals(self, layout: SliceLayout, rows: Floats, scope: Scope) -> Floats:
         """Return the posterior of a variable, or of the cells of a likelihood, at each step."""
         if scope in layout.joints:
             start = self.start[-1] + sum(map(self.cells, layout.joints[: layout.joints.index(scope)]))
@@ -89,7 +89,9 @@ class Interface:
 
     # Planning.
 
-    def slice(self, layout: Layout, later: bool, past: Scope | None, future: Scope, size: int, whole: bool) -> Slice:
+    def slice(
+        self, layout: SliceLayout, later: bool, past: Scope | None, future: Scope, size: int, whole: bool
+    ) -> Slice:
         """Plan a slice whose messages have `size` cells. One that has fewer gets a variable that never varies.
 
         The variables are the model's, the hidden ones, that padding and, if the slice is `whole`, those before.
@@ -126,7 +128,7 @@ class Interface:
 
     @contextmanager
     def planned(
-        self, layout: Layout, plans: tuple[Any, ...], steps: int, cells: float, settings: Settings
+        self, layout: SliceLayout, plans: tuple[Any, ...], steps: int, cells: float, settings: Settings
     ) -> Iterator[tuple[Slice, ...]]:
         """Lend a slice for each of `plans`, if there is room for them and for `cells` numbers a step."""
         if (layout, plans) not in self.idle:
@@ -151,7 +153,7 @@ class Interface:
                 "states together, too many for the memory limit. Unroll the network, and ask it for marginals."
             )
 
-    def width(self, layout: Layout, others: Sequence[int]) -> int:
+    def width(self, layout: SliceLayout, others: Sequence[int]) -> int:
         """Return the length of a step's answers. `others` has the cardinalities of the variables after the hidden."""
         if layout.task == Task.MAP:
             return self.n + len(layout.joints) + len(others)
@@ -159,7 +161,7 @@ class Interface:
 
     # Running.
 
-    def sweep(self, layout: Layout, steps: Steps, message: Any, back: bool, settings: Settings) -> Swept:
+    def sweep(self, layout: SliceLayout, steps: Steps, message: Any, back: bool, settings: Settings) -> Swept:
         """Filter from a `message`, or from the start with none. Or go `back` too, to smooth or for the best path."""
         self.check_size(self.future, settings)
         size = max(self.size, 2)  # a message needs a variable with two states
@@ -179,7 +181,7 @@ class Interface:
             total = checked(slices.forward(messages, message is not None, rows, 1), slices)
         return Swept(total, rows, messages[0, : self.size])
 
-    def weighted(self, layout: Layout, steps: Steps, likelihoods: LogLikelihoods, least: float = 0.0) -> Steps:
+    def weighted(self, layout: SliceLayout, steps: Steps, likelihoods: LogLikelihoods, least: float = 0.0) -> Steps:
         """Add likelihoods to the findings. A weight that is too small for a float becomes `least`."""
         if not likelihoods:
             return steps

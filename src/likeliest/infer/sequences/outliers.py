@@ -16,14 +16,14 @@ import numpy as np
 from likeliest.infer.sequences.interface_algorithm import (
     LOG_RANGE,
     Interface,
-    Layout,
     LogLikelihoods,
+    SliceLayout,
     Swept,
     from_step,
     too_small,
 )
 from likeliest.infer.sequences.recursions import Failed
-from likeliest.infer.sequences.steps import Steps
+from likeliest.infer.sequences.step_findings import Steps
 from likeliest.infer.settings import Settings
 from likeliest.kernel.compiled import Slice, Slices, Task
 from likeliest.support.arrays import Floats
@@ -36,7 +36,7 @@ class Weighing:
     """A sequence with its likelihoods."""
 
     def __init__(
-        self, interface: Interface, layout: Layout, steps: Steps, likelihoods: LogLikelihoods, settings: Settings
+        self, interface: Interface, layout: SliceLayout, steps: Steps, likelihoods: LogLikelihoods, settings: Settings
     ) -> None:
         self.interface, self.layout, self.steps, self.settings = interface, layout, steps, settings
         self.likelihoods, self.wide = likelihoods, np.zeros(len(steps), bool)

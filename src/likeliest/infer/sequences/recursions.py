@@ -31,7 +31,7 @@ class Failed(Exception):
     """The observations are impossible from the step that it holds."""
 
 
-class Run(NamedTuple):
+class SequenceRun(NamedTuple):
     """The answer of one recursion.
 
     Attributes:
@@ -60,13 +60,13 @@ class Recursions(Protocol):
     def steps(self, observations: Any) -> Any: ...
     def states(self, variables: Names | None) -> States: ...
     def on_path(self, steps: Any) -> Sequence[str]: ...
-    def forward(self, steps: Any, state: Any, names: States, settings: Settings, more: bool) -> Run: ...
-    def predict(self, count: int, state: Any, names: States, settings: Settings) -> Run: ...
-    def smooth(self, steps: Any, names: States, settings: Settings) -> Run: ...
-    def viterbi(self, steps: Any, names: States, settings: Settings) -> Run: ...
+    def forward(self, steps: Any, state: Any, names: States, settings: Settings, more: bool) -> SequenceRun: ...
+    def predict(self, count: int, state: Any, names: States, settings: Settings) -> SequenceRun: ...
+    def smooth(self, steps: Any, names: States, settings: Settings) -> SequenceRun: ...
+    def viterbi(self, steps: Any, names: States, settings: Settings) -> SequenceRun: ...
 
 
-def beliefs_of(kind: type[_Beliefs], run: Run, names: States, single: bool, first_step: int = 0) -> _Beliefs:
+def beliefs_of(kind: type[_Beliefs], run: SequenceRun, names: States, single: bool, first_step: int = 0) -> _Beliefs:
     return kind(names, run.columns, single, run.total, first_step, run.sampling, run.errors)
 
 
@@ -194,7 +194,7 @@ class Filter(WithDefaults, Generic[Now, Later]):
         self._state: Any = None
         self.steps, self.log_evidence = 0, 0.0
 
-    def _advance(self, steps: Any, names: States) -> Run:
+    def _advance(self, steps: Any, names: States) -> SequenceRun:
         run = self._recursions.forward(steps, self._state, names, self._settings, True)
         self._state, self.steps, self.log_evidence = run.state, self.steps + len(steps), self.log_evidence + run.total
         if isinstance(run.total, LogEvidence) and run.total.sampling:

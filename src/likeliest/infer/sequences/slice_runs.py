@@ -8,10 +8,10 @@ from typing import Literal
 import numpy as np
 
 from likeliest.errors import QueryError
-from likeliest.infer.sequences.interface_algorithm import Layout, LogLikelihoods, Scope, from_step
+from likeliest.infer.sequences.interface_algorithm import LogLikelihoods, Scope, SliceLayout, from_step
 from likeliest.infer.sequences.outliers import Weighing
-from likeliest.infer.sequences.recursions import Failed, Run
-from likeliest.infer.sequences.stretches import Belief, Carried, Folded, Stretch
+from likeliest.infer.sequences.recursions import Failed, SequenceRun
+from likeliest.infer.sequences.stretches import ChainBelief, Folded, Handover, Stretch
 from likeliest.infer.settings import Settings
 from likeliest.kernel.compiled import Task
 from likeliest.model.bins import Bins
@@ -33,7 +33,7 @@ def half_of(settings: Settings, which: int) -> Settings:
 
 def run_in_slices(
     stretch: Stretch, needed: Collection[int], targets: Sequence[int], goal: Goal, settings: Settings
-) -> Run | None:
+) -> SequenceRun | None:
     """Return None if that is not exact. Only a model with more than tables has variables that are `needed`."""
     if not needed:
         return _swept(stretch, [], {}, needed, targets, goal, settings)
@@ -60,7 +60,7 @@ def _swept(
     targets: Sequence[int],
     goal: Goal,
     settings: Settings,
-) -> Run:
+) -> SequenceRun:
     own, steps, before, path = stretch.interface, stretch.steps, stretch.before, goal == "path"
     summed = tuple(v for v in range(own.n) if v not in targets and not own.model.nodes[v].continuous) if path else ()
     layout = own.layout(Task.MAP if path else Task.MARGINALS, steps, list(likelihoods), summed)
@@ -68,23 +68,23 @@ def _swept(
         weighing = Weighing(own, layout, steps, likelihoods, settings)
         total, rows, message = weighing.run(before and before.message, path or goal == "smoothed", goal == "belief")
     if path:
-        return Run(total, [rows[:, v] for v in targets])
+        return SequenceRun(total, [rows[:, v] for v in targets])
     marginals = _Marginals(stretch, layout, rows, parts)
     belief = _belief(stretch, message, needed, parts) if goal == "belief" else None
-    return Run(total, [*map(marginals.column, targets)], belief, last=marginals.last)
+    return SequenceRun(total, [*map(marginals.column, targets)], belief, last=marginals.last)
 
 
-def _belief(stretch: Stretch, message: Floats, needed: Collection[int], parts: Sequence[Folded]) -> Belief:
+def _belief(stretch: Stretch, message: Floats, needed: Collection[int], parts: Sequence[Folded]) -> ChainBelief:
     last = {v: float(stretch.values(v)[-1]) for v in stretch.model.linking(needed)}
-    carried = next((part.carried for part in parts if part.carried), Carried())
+    carried = next((part.carried for part in parts if part.carried), Handover())
     numbers = {v: number for v, number in last.items() if not math.isnan(number)}
-    return Belief(stretch.start + stretch.length, message, numbers, carried)
+    return ChainBelief(stretch.start + stretch.length, message, numbers, carried)
 
 
 class _Marginals:
     """A continuous variable is a mixture, by the posterior of the cells of its likelihood."""
 
-    def __init__(self, stretch: Stretch, layout: Layout, rows: Floats, parts: Sequence[Folded]) -> None:
+    def __init__(self, stretch: Stretch, layout: SliceLayout, rows: Floats, parts: Sequence[Folded]) -> None:
         self.stretch, self.model, self.layout, self.rows = stretch, stretch.model, layout, rows
         self.parts = {v: part for part in parts for v in part.moments}
 

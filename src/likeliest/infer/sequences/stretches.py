@@ -10,14 +10,14 @@ import numpy as np
 from likeliest.errors import EvidenceError, QueryError
 from likeliest.infer.sequences.interface_algorithm import Interface, Scope
 from likeliest.infer.sequences.kalman import Normal
-from likeliest.infer.sequences.steps import Steps
+from likeliest.infer.sequences.step_findings import Steps
 from likeliest.model.kinds.linear import Given
 from likeliest.results.distributions import Distribution
 from likeliest.support.arrays import Floats, Ints
 from likeliest.support.wording import listing
 
 
-class Carried(NamedTuple):
+class Handover(NamedTuple):
     """The joint normal of some continuous variables, for each cell of a table over some static discrete ones."""
 
     variables: Sequence[int] = ()
@@ -25,7 +25,7 @@ class Carried(NamedTuple):
     normals: Sequence[Normal] = ()
 
 
-class Belief(NamedTuple):
+class ChainBelief(NamedTuple):
     """The exact posterior of the interface as it is before a `step`.
 
     Attributes:
@@ -36,7 +36,7 @@ class Belief(NamedTuple):
     step: int
     message: Floats
     numbers: Mapping[int, float]
-    carried: Carried = Carried()
+    carried: Handover = Handover()
 
 
 class Folded(NamedTuple):
@@ -53,7 +53,7 @@ class Folded(NamedTuple):
     logs: Floats
     moments: Mapping[int, Floats] = {}
     mixed: Callable[[int, Floats], Distribution] | None = None
-    carried: Carried | None = None
+    carried: Handover | None = None
 
 
 def distinct_steps(inputs: Any) -> tuple[Ints, Ints]:
@@ -76,7 +76,7 @@ def check_alike(logs: Floats, kinds: Any, names: str) -> None:
 class Stretch:
     """Variables are numbered as in `DynamicModel.both`. With no belief `before` it, it starts with the first slice."""
 
-    def __init__(self, interface: Interface, steps: Steps, before: Belief | None) -> None:
+    def __init__(self, interface: Interface, steps: Steps, before: ChainBelief | None) -> None:
         self.interface, self.model, self.n, self.before = interface, interface.model, interface.n, before
         self.steps, self.length, self.start = steps, len(steps), before.step if before else 0
         self._values = dict[int, Any]()

@@ -15,8 +15,8 @@ from likeliest.infer.lowering.lower import Engine
 from likeliest.infer.problem import ZeroTotal
 from likeliest.infer.queries import Query
 from likeliest.infer.sequences.interface_algorithm import LOG_RANGE, Interface
-from likeliest.infer.sequences.recursions import Failed, Run
-from likeliest.infer.sequences.stretches import Belief
+from likeliest.infer.sequences.recursions import Failed, SequenceRun
+from likeliest.infer.sequences.stretches import ChainBelief
 from likeliest.infer.settings import Settings
 from likeliest.model.bayesian import BayesianModel
 from likeliest.model.bins import Interval
@@ -36,7 +36,11 @@ class Window:
     """The steps after a belief, or from the first with none. It has only the variables that are `needed`."""
 
     def __init__(
-        self, interface: Interface, before: Belief | None, steps: Sequence[dict[int, Finding]], needed: Collection[int]
+        self,
+        interface: Interface,
+        before: ChainBelief | None,
+        steps: Sequence[dict[int, Finding]],
+        needed: Collection[int],
     ) -> None:
         self.interface, self.model, self.before, self.steps, self.needed = (
             interface,
@@ -63,7 +67,7 @@ class Window:
     def name(self, v: int, t: int) -> str:
         return self.model.names[v] + f"_{t}" * (v >= self.n_static)
 
-    def _add_belief(self, before: Belief) -> None:
+    def _add_belief(self, before: ChainBelief) -> None:
         """The discrete variables are the parts of one root, and the others are functions of standard normals."""
         own, nodes, t = self.interface, self.model.nodes, before.step - 1
         self.nodes.append(Discrete(_PAST, range(own.size), np.full(own.size, 1 / own.size)))
@@ -150,7 +154,7 @@ class Window:
                 raise ZeroTotal
         return total
 
-    def marginals(self, targets: Sequence[int], count: int, total: float, settings: Settings) -> Run:
+    def marginals(self, targets: Sequence[int], count: int, total: float, settings: Settings) -> SequenceRun:
         """Answer for the last `count` steps."""
         names = [[self.name(v, t) for t in range(self.end - count, self.end)] for v in targets]
         with self._asking(settings) as query:
@@ -165,9 +169,11 @@ class Window:
                 columns.append(np.array([p.table for p in posteriors]))
                 errors.append(np.array([p.standard_error.table for p in posteriors]))
         last = {self.model.names[v]: marginals[own[-1]] for v, own in zip(targets, names, strict=True)}
-        return Run(total, columns, None, marginals.sampling, None if marginals.exact else errors, last.__getitem__)
+        return SequenceRun(
+            total, columns, None, marginals.sampling, None if marginals.exact else errors, last.__getitem__
+        )
 
-    def best(self, targets: Sequence[int], settings: Settings) -> Run:
+    def best(self, targets: Sequence[int], settings: Settings) -> SequenceRun:
         names = [[self.name(v, t) for t in range(self.start, self.end)] for v in targets]
         remedy = "Ask `smooth` for each step's posterior."
         with self._asking(settings) as query:
@@ -180,9 +186,9 @@ class Window:
             raise TooLarge(f"The best path was not found within the time limit. Raise it. Or: {remedy}")
         indices = (self.model.nodes[v].indices for v in targets)
         path = [np.array([at[best.assignment[name]] for name in own]) for at, own in zip(indices, names, strict=True)]
-        return Run(best.log_joint + self.log_scale, path)
+        return SequenceRun(best.log_joint + self.log_scale, path)
 
-    def belief(self, numbers: dict[int, float], settings: Settings) -> Belief | None:
+    def belief(self, numbers: dict[int, float], settings: Settings) -> ChainBelief | None:
         """Return the posterior of the interface, whose continuous variables are `numbers`, if it is exact."""
         own, settings = self.interface, replace(settings, method="elimination")
         scope = [v for v in own.future if v in self.needed]
@@ -197,7 +203,7 @@ class Window:
         except (QueryError, TooLarge):
             return None
         logs = logs.reshape([own.states[v] if v in scope else 1 for v in own.future]) - math.log(own.size / len(logs))
-        return Belief(self.end, np.broadcast_to(logs, [own.states[v] for v in own.future]).ravel(), numbers)
+        return ChainBelief(self.end, np.broadcast_to(logs, [own.states[v] for v in own.future]).ravel(), numbers)
 
     def _log_joint(self, names: Sequence[str], states: Sequence[Any], settings: Settings) -> float:
         weight, more = 1.0, dict(zip(names, map(int, states), strict=True))

@@ -15,7 +15,7 @@ from likeliest.errors import Error, EvidenceError, QueryError, TooFewSamples, To
 from likeliest.infer.case_answers import IMPOSSIBLE, INVALID, OK, STATUSES, TOO_FEW_SAMPLES, TOO_LARGE, Outcomes
 from likeliest.infer.sequences.dynamic_recursions import DynamicRecursions
 from likeliest.infer.sequences.recursions import Failed, beliefs_of, check_room, impossible_at
-from likeliest.infer.sequences.steps import Spans, Steps, spans_of
+from likeliest.infer.sequences.step_findings import Spans, Steps, spans_of
 from likeliest.infer.settings import Names, Settings
 from likeliest.infer.threads import Crew
 from likeliest.io.cases.cells import folded

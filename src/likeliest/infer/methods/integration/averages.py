@@ -91,7 +91,8 @@ class Averages:
         return p, WIDER * np.where(known, np.minimum(1.5 * plain, errors), errors)
 
     def mean_error(self, i: int) -> float:
-        return WIDER * self.tally.mean_error(i)
+        """A number that is the same in all draws has been sought far and wide, and found to be constant."""
+        return WIDER * self.tally.mean_error(i) if self.tally.summaries[i].moments()[1] else 0.0
 
     def excess(self, tolerance: float) -> float:
         """Return the largest error, as a multiple of what is sought. More draws cannot tell an infinite mean."""

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from likeliest.errors import TooLarge
-from likeliest.infer.methods.integration.grids import Grid, Layout
+from likeliest.infer.methods.integration.grids import Grid, GridLayout
 from likeliest.infer.methods.integration.hybrid import Hybrid
 from likeliest.infer.methods.integration.panels import Axis, Panels, Scale
 from likeliest.infer.methods.integration.sites import Site, Values
@@ -58,7 +58,7 @@ def _steps(hybrid: Hybrid, site: Site) -> Iterator[float]:
                 yield from (x for x in part.arguments if isinstance(x, float))
 
 
-def _axis(layout: Layout, site: Site, draws: Values) -> Axis:
+def _axis(layout: GridLayout, site: Site, draws: Values) -> Axis:
     if site.kind == "state":
         return Axis(np.array([0.0, site.size - 1]), (0, site.size - 1))
     if site in layout.scored:
@@ -100,12 +100,12 @@ def _jumps(profile: Floats) -> Any:
     return ((moves > 30 * usual) & (moves > 1e-9 * np.abs(profile[:, 1:]))).any(axis=0)
 
 
-def first_axes(layout: Layout) -> dict[int, Axis]:
+def first_axes(layout: GridLayout) -> dict[int, Axis]:
     draws = wide_draws(layout.hybrid)
     return {site.rank: _axis(layout, site, draws) for site in layout.free}
 
 
-def cut_at_steps(layout: Layout, axes: dict[int, Axis]) -> dict[int, Axis]:
+def cut_at_steps(layout: GridLayout, axes: dict[int, Axis]) -> dict[int, Axis]:
     """Scan every function of a single number, so that no narrow window in it falls between two points."""
     dense = {v: axis.split(SCAN) if isinstance(axis, Panels) else axis for v, axis in axes.items()}
     grid, found = Grid(layout, dense), dict[int, Any]()

@@ -7,16 +7,16 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from likeliest.infer.methods.integration.hybrid import Hybrid
-from likeliest.infer.methods.integration.log_tables import Scope, Table, union
+from likeliest.infer.methods.integration.log_tables import LogTable, Scope, union
 from likeliest.infer.methods.integration.panels import Axis, Panels
-from likeliest.infer.methods.integration.sites import Conditional, Site, strictly
+from likeliest.infer.methods.integration.sites import Site, SiteLaw, strictly
 from likeliest.model.kinds.densities import STANDARD_NORMAL
 from likeliest.support.arrays import Floats
 
 _Kept = TypeVar("_Kept")
 
 
-class Factor(NamedTuple):
+class GridFactor(NamedTuple):
     """`hopeful` is what the logs might be if each peak that falls between two points had been hit.
 
     Attributes:
@@ -24,13 +24,13 @@ class Factor(NamedTuple):
         invalid: The cells that were NaN, or None.
     """
 
-    table: Table
-    hopeful: Table
+    table: LogTable
+    hopeful: LogTable
     doubtful: Mapping[int, Any]
     invalid: Any = None
 
 
-class Layout:
+class GridLayout:
     """Which sites get an axis, and on which axes each site's value and each factor depend.
 
     A number that nothing depends on is `scored`: its axis is that of its normal score, along which it is smooth
@@ -58,7 +58,7 @@ class Layout:
 class Grid:
     """What depends only on axes that are as they were in `earlier` is not worked out again."""
 
-    def __init__(self, layout: Layout, axes: Mapping[int, Axis], earlier: "Grid | None" = None) -> None:
+    def __init__(self, layout: GridLayout, axes: Mapping[int, Axis], earlier: "Grid | None" = None) -> None:
         self.layout, self.axes = layout, axes
         self.kept: dict[tuple[str, Site], tuple[Scope, Any]] = {}
         if earlier:
@@ -80,12 +80,12 @@ class Grid:
         values = {u: np.broadcast_to(self.value(u).over(scope), shape).ravel() for u in site.inputs}
         return values, math.prod(shape)
 
-    def conditional(self, site: Site) -> Conditional:
+    def conditional(self, site: Site) -> SiteLaw:
         return self._once("law", site, self.layout.inputs[site], lambda site: site.conditional(*self.parents(site)))
 
-    def value(self, site: Site) -> Table:
+    def value(self, site: Site) -> LogTable:
         scope = self.layout.scopes[site]
-        return Table(scope, self._once("value", site, scope, self._value).reshape(self.shape(scope)))
+        return LogTable(scope, self._once("value", site, scope, self._value).reshape(self.shape(scope)))
 
     def _value(self, site: Site) -> Any:
         if site.constant:
@@ -99,10 +99,10 @@ class Grid:
             return self.conditional(site).quantile(values[:, None])
         return values.astype(np.int64) if site.kind == "state" else values
 
-    def weights(self, site: Site, coarse: bool = False) -> Table:
+    def weights(self, site: Site, coarse: bool = False) -> LogTable:
         axis = self.axes[site.rank]
         prior = STANDARD_NORMAL.log_density(axis.values) if site in self.layout.scored else 0.0
-        return Table((site.rank,), axis.log_weights(coarse) + prior)
+        return LogTable((site.rank,), axis.log_weights(coarse) + prior)
 
     def logs(self, site: Site) -> Floats:
         """Return a site's factor, flat or with a row for each of its own points, with its penalties."""
@@ -117,10 +117,10 @@ class Grid:
         rows = site.log_rows(*self.parents(site))
         return np.asarray(site.weigh_state(rows, np.arange(site.size)[:, None]) + (rows if own else 0.0))
 
-    def factor(self, site: Site) -> Factor:
+    def factor(self, site: Site) -> GridFactor:
         return self._once("factor", site, self.layout.factors[site], self._factor)
 
-    def _factor(self, site: Site) -> Factor:
+    def _factor(self, site: Site) -> GridFactor:
         scope, inputs = self.layout.factors[site], self.layout.inputs[site]
         guide, invalid = self.logs(site).reshape(self.shape(scope)), None
         if not guide.max() < math.inf:
@@ -128,7 +128,7 @@ class Grid:
         logs, most = strictly(guide), np.full((), math.inf)
         if site.kind == "number" and scope != inputs:
             # No point can hold more than all of the probability, however wide its panel.
-            most = Table(scope[:1], -self.axes[site.rank].log_weights()).over(scope)
+            most = LogTable(scope[:1], -self.axes[site.rank].log_weights()).over(scope)
             logs = np.minimum(logs, most)
         peaks = {v: own for axis, v in enumerate(scope) if (own := _peaks(guide, axis, self.axes[v])) is not None}
         hopeful, doubtful = logs, {}
@@ -141,7 +141,7 @@ class Grid:
             for v, peak in peaks.items():
                 doubtful[v] = _widened(peak & short, scope.index(v))
                 hopeful = np.where(doubtful[v], np.maximum(logs, ceiling), hopeful)
-        return Factor(Table(scope, logs), Table(scope, hopeful), doubtful, invalid)
+        return GridFactor(LogTable(scope, logs), LogTable(scope, hopeful), doubtful, invalid)
 
 
 def _peaks(logs: Floats, axis: int, points: Axis) -> Any:

@@ -86,7 +86,7 @@ class Heated:
         return np.log1p(total)
 
     def emphasis(self, particles: Particles) -> Floats:
-        return np.zeros(particles.size) + self.emphasis_at(self.space.named(particles))
+        return np.asarray(np.zeros(particles.size) + self.emphasis_at(self.space.named(particles)))
 
     def log_density(self, particles: Particles) -> Floats:
         start = (1 - self.heat) * log_start(self.space, particles) if self.heat < 1 else 0.0

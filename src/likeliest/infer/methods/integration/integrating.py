@@ -56,7 +56,7 @@ class Summary(NamedTuple):
     distribution: Distribution | None = None
 
 
-class Estimate(NamedTuple):
+class Integral(NamedTuple):
     log_total: float
     log_error: float
     summaries: Sequence[Summary]
@@ -70,11 +70,11 @@ class Integrating(Method):
         super().__init__(problem, settings, eliminator)
         self.run = run
 
-    def _estimate(self, hybrid: Hybrid, quantities: Sequence[Quantity]) -> Estimate:
+    def _estimate(self, hybrid: Hybrid, quantities: Sequence[Quantity]) -> Integral:
         raise NotImplementedError
 
     @np.errstate(all="ignore")
-    def _ask(self, scopes: Sequence[Sequence[int]], numbers: Sequence[int], singles: Sequence[int] = ()) -> Estimate:
+    def _ask(self, scopes: Sequence[Sequence[int]], numbers: Sequence[int], singles: Sequence[int] = ()) -> Integral:
         """Summarise a table for each scope, then each number and its bins if it has any, then each single variable."""
         problem, named = self.problem, [*(v for scope in scopes for v in scope), *numbers]
         border = Border.of(problem, self.settings, named, singles)

@@ -17,7 +17,7 @@ from likeliest.support.arrays import Floats
 Scope = tuple[int, ...]
 
 
-class Table(NamedTuple):
+class LogTable(NamedTuple):
     scope: Scope
     cells: Any
 
@@ -61,15 +61,15 @@ def elimination_order(scopes: Iterable[Scope], sizes: Mapping[int, int]) -> list
 class _Step:
     """A given table, the product of two `inputs`, or one of them with a variable summed out."""
 
-    table: Table
+    table: LogTable
     inputs: Sequence["_Step"] = ()
-    others: Table = field(init=False)
+    others: LogTable = field(init=False)
 
 
-class Contraction:
+class LogElimination:
     """Every variable in `order` must have a table that spans its axis."""
 
-    def __init__(self, tables: Sequence[Table], order: Sequence[int]) -> None:
+    def __init__(self, tables: Sequence[LogTable], order: Sequence[int]) -> None:
         self.steps, self.count = [_Step(table) for table in tables], len(tables)
         place = {v: i for i, v in enumerate(order)}
         buckets = [list[_Step]() for _ in range(len(order) + 1)]
@@ -82,7 +82,7 @@ class Contraction:
         for v, bucket in zip(order, buckets, strict=False):
             scope, logs = (product := self._product(bucket)).table
             rest = tuple(u for u in scope if u != v)
-            self.steps.append(_Step(Table(rest, log_sum(logs, scope.index(v))), [product]))
+            self.steps.append(_Step(LogTable(rest, log_sum(logs, scope.index(v))), [product]))
             put(self.steps[-1])
         self.root = self._product(buckets[-1])
         self.log_total = float(self.root.table.cells)
@@ -92,13 +92,13 @@ class Contraction:
         product, *rest = sorted(bucket, key=lambda step: np.size(step.table.cells))
         for step in rest:
             scope = union([product.table.scope, step.table.scope])
-            product = _Step(Table(scope, product.table.over(scope) + step.table.over(scope)), [product, step])
+            product = _Step(LogTable(scope, product.table.over(scope) + step.table.over(scope)), [product, step])
             self.steps.append(product)
         return product
 
     def cavities(self) -> list[Floats]:
         """Return for each table the log of the product of all the others, summed down to its scope."""
-        self.root.others = Table((), np.zeros(()))
+        self.root.others = LogTable((), np.zeros(()))
         for step in reversed(self.steps[self.count :]):
             if len(step.inputs) == 1:
                 step.inputs[0].others = step.others
@@ -107,5 +107,5 @@ class Contraction:
                 scope = union([step.others.scope, other.table.scope])
                 extra = tuple(axis for axis, v in enumerate(scope) if v not in own.table.scope)
                 logs = log_sum(step.others.over(scope) + other.table.over(scope), extra)
-                own.others = Table(tuple(v for v in scope if v in own.table.scope), logs)
+                own.others = LogTable(tuple(v for v in scope if v in own.table.scope), logs)
         return [step.others.over(step.table.scope) for step in self.steps[: self.count]]

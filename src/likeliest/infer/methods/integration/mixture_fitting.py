@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from likeliest.infer.methods.integration.mixtures import Component, Mixture
+from likeliest.infer.methods.integration.mixtures import Component, MixtureProposal
 from likeliest.infer.methods.integration.particles import Particles, Space
 from likeliest.infer.methods.integration.shapes import Shape
 from likeliest.support.arrays import Floats, Ints
@@ -107,10 +107,10 @@ def _variances(rows: Floats, shares: Floats) -> Floats:
     return np.asarray(np.square(rows - (rows @ shares)[:, None]) @ shares)
 
 
-def fitted(space: Space, particles: Particles, weights: Floats, most: int = 12) -> Mixture:
+def fitted(space: Space, particles: Particles, weights: Floats, most: int = 12) -> MixtureProposal:
     """Return a mixture of at `most` so many components."""
     clusters = [_Cluster(space, particles, weights, np.flatnonzero(weights > 1e-5 * weights.mean()))]
     while len(clusters) < most and (paying := [own for own in clusters if own.split[0] > LEAST_GAIN]):
         best = max(paying, key=lambda own: own.split[0] * math.sqrt(own.mass))
         clusters = [*(own for own in clusters if own is not best), *best.split[1]]
-    return Mixture(space, [own.component() for own in clusters], [own.mass for own in clusters])
+    return MixtureProposal(space, [own.component() for own in clusters], [own.mass for own in clusters])

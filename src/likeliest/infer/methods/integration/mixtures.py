@@ -34,18 +34,18 @@ class Component(NamedTuple):
         return cls(np.zeros(d := len(space.numbers), bool), Shape.round(d, std), np.ones(space.starts[-1]), flatness)
 
 
-class Mixture:
+class MixtureProposal:
     def __init__(self, space: Space, components: Sequence[Component], shares: Any) -> None:
         self.space, self.components, self.shares = space, components, np.asarray(shares) / np.sum(shares)
         self.freedom = 5 + len(space.numbers) / 2
 
-    def joined(self, other: "Mixture", share: float) -> "Mixture":
-        return Mixture(self.space, [*self.components, *other.components], [*self.shares, *share * other.shares])
+    def joined(self, other: "MixtureProposal", share: float) -> "MixtureProposal":
+        return MixtureProposal(self.space, [*self.components, *other.components], [*self.shares, *share * other.shares])
 
-    def defended(self) -> "Mixture":
+    def defended(self) -> "MixtureProposal":
         """Add some draws from the prior, and from far beyond it (Hesterberg 1995)."""
         others = [Component.around_prior(self.space, 1.0, 0.0), Component.around_prior(self.space, WIDE, WIDE_FLATNESS)]
-        return self.joined(Mixture(self.space, others, [1, 1]), 0.04)
+        return self.joined(MixtureProposal(self.space, others, [1, 1]), 0.04)
 
     @cached_property
     def _log_constant(self) -> float:

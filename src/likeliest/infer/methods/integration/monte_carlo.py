@@ -15,11 +15,11 @@ from likeliest.errors import TooFewSamples, TooLarge
 from likeliest.infer.methods.integration.averages import Averages, ChainAverages
 from likeliest.infer.methods.integration.heating import Heated
 from likeliest.infer.methods.integration.hybrid import Hybrid, sites_of
-from likeliest.infer.methods.integration.integrating import Estimate, Integrating, Quantity
+from likeliest.infer.methods.integration.integrating import Integral, Integrating, Quantity
 from likeliest.infer.methods.integration.log_tables import log_sum
 from likeliest.infer.methods.integration.margins import SIDES, margins_above
 from likeliest.infer.methods.integration.mixture_fitting import fitted
-from likeliest.infer.methods.integration.mixtures import Mixture
+from likeliest.infer.methods.integration.mixtures import MixtureProposal
 from likeliest.infer.methods.integration.moves import Moves
 from likeliest.infer.methods.integration.particles import Particles, Space
 from likeliest.infer.methods.integration.prior_draws import NearPrior
@@ -42,6 +42,8 @@ FEWEST_DRAWS, MOST_DRAWS, TRIAL_DRAWS = 32_768, 4_000_000, 8192
 # Weights with a long tail look better than they are, so an estimate needs more effective draws than is usual.
 FEWEST_EFFECTIVE = 500
 MOST_RUNS = 6
+# A run's P(e) is unbiased, so by Markov's inequality two are seldom too high by this log.
+OVERSHOOT = 4.0
 # A side of a threshold with less probability gets a run of its own, up to so many.
 RARE_SIDE, MOST_SIDES = 0.005, 8
 # The seconds that the search may take: however short the time limit, and where there is none.
@@ -59,7 +61,7 @@ FEWEST_STEPS, MOST_STEPS, MOST_CELLS = 4, 400, 1000
 class _Found(NamedTuple):
     """`log_floor` is what the runs show ln P(e) to reach, and `chains` are particles with the target that they have."""
 
-    proposal: Mixture | NearPrior
+    proposal: MixtureProposal | NearPrior
     log_floor: float | None = None
     chains: tuple[Particles, Heated] | None = None
 
@@ -135,7 +137,7 @@ class MonteCarlo(Integrating):
         if many and (near := NearPrior.of(space, self._length(space), self._rng(1))):
             return _Found(near)
         runs, rng = self._runs(space), self._rng(1)
-        pool, floor = Particles.joined([own.particles for own in runs]), runs[-2].log_total - _agreeing(space)
+        pool, floor = Particles.joined([own.particles for own in runs]), runs[-2].log_total - OVERSHOOT
         log_weights = np.concatenate([own.log_weights - max(own.log_total, floor) for own in runs]) - math.log(
             len(runs)
         )
@@ -160,7 +162,7 @@ class MonteCarlo(Integrating):
         return _Found(mixture.defended(), floor, (particles, target))
 
     @np.errstate(all="ignore")
-    def _estimate(self, hybrid: Hybrid, quantities: Sequence[Quantity]) -> Estimate:
+    def _estimate(self, hybrid: Hybrid, quantities: Sequence[Quantity]) -> Integral:
         found = self._search(space := Space(hybrid, quantities))
         averages = drawn = Averages(space, found.log_floor)
         run, open_ended = self.run, self.settings.samples is None
@@ -191,11 +193,11 @@ class MonteCarlo(Integrating):
         )
         if averages.effective < min(FEWEST_EFFECTIVE, max(sampling.samples / 10, 30)):
             raise too_few(sampling, REMEDY, FEWEST_EFFECTIVE)
-        return Estimate(drawn.tally.log_mean, drawn.log_error(), averages.summaries(), sampling)
+        return Integral(drawn.tally.log_mean, drawn.log_error(), averages.summaries(), sampling)
 
     def _by_chains(self, found: _Found, remote: Floats, run: Run) -> Averages:
         """Where importance weights are too uneven to be trusted, each particle goes on as a Markov chain."""
-        assert found.chains and isinstance(found.proposal, Mixture)
+        assert found.chains and isinstance(found.proposal, MixtureProposal)
         (particles, target), mixture = found.chains, found.proposal
         moves, averages = Moves(mixture.space, 1, self._rng(3), lambda: None), ChainAverages(mixture.space, remote)
         averages.start(particles, -target.emphasis(particles))
@@ -238,13 +240,13 @@ def _agreeing(space: Space) -> float:
     return 0.8 + len(space.weighed) / 25
 
 
-def _weighted(proposal: Mixture | NearPrior, count: int, rng: np.random.Generator) -> tuple[Particles, Floats]:
+def _weighted(proposal: MixtureProposal | NearPrior, count: int, rng: np.random.Generator) -> tuple[Particles, Floats]:
     particles, parts = proposal.draw(count, rng)
     log_weights = strictly(particles.log_joint) - log_sum(parts, 0)
     return particles, np.where(log_weights < math.inf, log_weights, -math.inf)
 
 
-def _balanced(proposal: Mixture, target: Heated, rng: np.random.Generator) -> tuple[float, Mixture]:
+def _balanced(proposal: MixtureProposal, target: Heated, rng: np.random.Generator) -> tuple[float, MixtureProposal]:
     """Give each component the share that a trial shows it to need. Return also what a draw will then be worth."""
     particles, parts = proposal.draw(TRIAL_DRAWS, rng)
     density = log_sum(parts, 0)
@@ -252,4 +254,6 @@ def _balanced(proposal: Mixture, target: Heated, rng: np.random.Generator) -> tu
     weights, belonging = exp(logs - log_sum(logs)), exp(np.nan_to_num(parts - density, nan=-1e300))
     shares = 0.75 * belonging @ weights + 0.25 * proposal.shares
     gains = np.maximum((shares / proposal.shares) @ belonging, 1e-9)
-    return 1 / (TRIAL_DRAWS * float(weights @ (weights / gains))), Mixture(proposal.space, proposal.components, shares)
+    return 1 / (TRIAL_DRAWS * float(weights @ (weights / gains))), MixtureProposal(
+        proposal.space, proposal.components, shares
+    )

@@ -9,7 +9,7 @@ import numpy as np
 from likeliest.infer.methods.integration.heating import Heated
 from likeliest.infer.methods.integration.log_tables import log_sum
 from likeliest.infer.methods.integration.mixture_fitting import fitted
-from likeliest.infer.methods.integration.mixtures import Mixture
+from likeliest.infer.methods.integration.mixtures import MixtureProposal
 from likeliest.infer.methods.integration.particles import Particles, Space
 from likeliest.infer.methods.integration.site_moves import SiteMoves
 
@@ -27,7 +27,12 @@ class Moves:
         self.steps = np.full(len(space.numbers), 2.0)
 
     def moved(
-        self, particles: Particles, mixture: Mixture, target: Heated, sweeping: bool = False, leaping: bool = False
+        self,
+        particles: Particles,
+        mixture: MixtureProposal,
+        target: Heated,
+        sweeping: bool = False,
+        leaping: bool = False,
     ) -> Particles:
         """Move all sites together. If those get nowhere, sweep the sites too.
 

@@ -15,7 +15,7 @@ from scipy import sparse
 from likeliest.infer.methods.integration.first_grid import scale_of, wide_draws
 from likeliest.infer.methods.integration.hybrid import Hybrid, pick
 from likeliest.infer.methods.integration.integrating import Quantity
-from likeliest.infer.methods.integration.sites import Conditional, Site, penalty
+from likeliest.infer.methods.integration.sites import Site, SiteLaw, penalty
 from likeliest.model.arcs import reachable
 from likeliest.model.kinds.densities import STANDARD_NORMAL
 from likeliest.support.arrays import Floats, Ints
@@ -163,7 +163,7 @@ class Space:
         states = particles.states - np.array(other.starts[:-1], np.int64)[:, None]
         return self.at_scores(particles.scores[[other.numbers[site] for site in self.numbers]], states)
 
-    def _number(self, own: Conditional, scores: Floats, placed: Any, places: Floats, log_slopes: Floats) -> Floats:
+    def _number(self, own: SiteLaw, scores: Floats, placed: Any, places: Floats, log_slopes: Floats) -> Floats:
         """Return the values, and fill in the coordinates. `scores` comes with the places of those that are `placed`."""
         if (scale := self.scales.get(own.site)) is None:
             return own.quantile(scores)

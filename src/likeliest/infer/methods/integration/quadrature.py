@@ -14,10 +14,10 @@ import numpy as np
 
 from likeliest.errors import TooLarge
 from likeliest.infer.methods.integration.first_grid import cut_at_steps, first_axes
-from likeliest.infer.methods.integration.grids import Grid, Layout
+from likeliest.infer.methods.integration.grids import Grid, GridLayout
 from likeliest.infer.methods.integration.hybrid import Hybrid
-from likeliest.infer.methods.integration.integrating import Estimate, Integrating, Quantity, Summary
-from likeliest.infer.methods.integration.log_tables import Scope, Table, elimination_order, log_sum, union
+from likeliest.infer.methods.integration.integrating import Integral, Integrating, Quantity, Summary
+from likeliest.infer.methods.integration.log_tables import LogTable, Scope, elimination_order, log_sum, union
 from likeliest.infer.methods.integration.margins import SIDES, margins_above
 from likeliest.infer.methods.integration.panels import Axis, Panels
 from likeliest.infer.methods.integration.sites import Site
@@ -52,7 +52,7 @@ def _beyond_reach(reason: str) -> TooLarge:
 class _Reading:
     """What one round says of a quantity: its probabilities or its mean, and their errors."""
 
-    values: Table
+    values: LogTable
     estimate: Any
     error: Any
     spread: float = 0.0  # of a number
@@ -61,8 +61,8 @@ class _Reading:
 
 class Quadrature(Integrating):
     @np.errstate(all="ignore")
-    def _estimate(self, hybrid: Hybrid, quantities: Sequence[Quantity]) -> Estimate:
-        layout = Layout(hybrid)
+    def _estimate(self, hybrid: Hybrid, quantities: Sequence[Quantity]) -> Integral:
+        layout = GridLayout(hybrid)
         scopes = [union(layout.scopes[site] for site in own.sites) for own in quantities]
         goal = min(MOST_ERROR, (self.settings.tolerance or math.inf) / Z)
         work, last = 0, None
@@ -80,7 +80,7 @@ class Quadrature(Integrating):
             raise _beyond_reach("the far side of a threshold may lie between its points")
         return found
 
-    def _rounds(self, layout: Layout, scopes: Sequence[Scope]) -> Iterator[tuple[Grid, list[int], int, Errors]]:
+    def _rounds(self, layout: GridLayout, scopes: Sequence[Scope]) -> Iterator[tuple[Grid, list[int], int, Errors]]:
         """Yield each grid, an order, its cells, and room for its errors as multiples of what is sought."""
         if len(layout.free) > MOST_AXES:
             raise _beyond_reach("it has too many variables")
@@ -113,7 +113,7 @@ class Quadrature(Integrating):
         grid, scope = survey.grid, survey.scopes[i]
         shape = grid.shape(scope)
         cells = quantity.of({site: grid.value(site).over(scope) for site in quantity.sites})
-        values = Table(scope, np.broadcast_to(cells, shape))
+        values = LogTable(scope, np.broadcast_to(cells, shape))
         logs, hopeful = (np.broadcast_to(own[i], shape) for own in (survey.posteriors, survey.hopeful))
         if survey.invalid + exp(logs[np.isnan(values.cells)]).sum() > LEAST_ERROR:
             raise _beyond_reach("a variable is NaN at some of its points")
@@ -123,7 +123,7 @@ class Quadrature(Integrating):
         if tilt is None:
             reading.error += error * (2 * reading.spread if not quantity.size else 1.0)
             return reading
-        tilted = Survey(grid, survey.order, (), Table(scope, tilt)).errors
+        tilted = Survey(grid, survey.order, (), LogTable(scope, tilt)).errors
         add(plan, tilted, 1 / max(sought, MOST_SOUGHT / 10))
         if not quantity.size:
             reading.error += 3 * (total_of(tilted) + error) * _deviation(values.cells, logs, reading.estimate)
@@ -133,7 +133,7 @@ class Quadrature(Integrating):
         reading.error = np.minimum(reading.error + error, bound)
         return reading
 
-    def _report(self, survey: Survey, readings: list[_Reading], quantities: Sequence[Quantity], work: int) -> Estimate:
+    def _report(self, survey: Survey, readings: list[_Reading], quantities: Sequence[Quantity], work: int) -> Integral:
         log_total, coarse = survey.coarse()
         summaries = []
         for i, (quantity, reading) in enumerate(zip(quantities, readings, strict=True)):
@@ -147,7 +147,7 @@ class Quadrature(Integrating):
             summaries.append(Summary(reading.estimate, error if reading.values.scope else 0 * error, points))
         error = max(total_of(survey.errors), abs(log_total - survey.log_total), 1e-13 * (1 + abs(log_total)))
         sampling = Sampling("quadrature", work, 0.25 / error**2, 1.0, self.run.seed, "tolerance")
-        return Estimate(survey.log_total, error, summaries, sampling)
+        return Integral(survey.log_total, error, summaries, sampling)
 
 
 def _refined(axes: dict[int, Axis], plan: Errors, paired: set[int]) -> dict[int, Axis]:
@@ -171,7 +171,7 @@ def _has_unseen_side(survey: Survey, margin: Site) -> bool:
     return any(exp(np.where((side.low <= own) & (own <= side.high), logs, -math.inf)).sum() < UNSEEN for side in SIDES)
 
 
-def _largest_error(found: Estimate) -> float:
+def _largest_error(found: Integral) -> float:
     """A mean may be a few times less precise, in stds. One that is infinite does not count."""
     units = (4 * own.distribution.std or 1.0 if own.distribution else 1.0 for own in found.summaries)
     errors = (np.max(own.error) / unit for own, unit in zip(found.summaries, units, strict=True) if unit < math.inf)
@@ -183,7 +183,9 @@ def _tally(states: Floats, logs: Floats, size: int) -> Floats:
     return np.minimum(np.bincount(states[known].astype(np.int64), exp(logs[known]), size), 1.0)
 
 
-def _states(grid: Grid, quantity: Quantity, values: Table, logs: Floats, _: Floats) -> tuple[_Reading, Floats | None]:
+def _states(
+    grid: Grid, quantity: Quantity, values: LogTable, logs: Floats, _: Floats
+) -> tuple[_Reading, Floats | None]:
     """Return also a tilt, if some state is rare."""
     states, errors = np.nan_to_num(values.cells).astype(np.int64), Errors()
     p = _tally(values.cells, logs, quantity.size)
@@ -208,7 +210,7 @@ def _deviation(values: Floats, logs: Floats, mean: float) -> float:
     return float(exp(log_sum(np.atleast_1d(logs + _log_distances(values, mean)))))
 
 
-def _number(grid: Grid, _: Quantity, values: Table, logs: Floats, hopeful: Floats) -> tuple[_Reading, Floats | None]:
+def _number(grid: Grid, _: Quantity, values: LogTable, logs: Floats, hopeful: Floats) -> tuple[_Reading, Floats | None]:
     """Return also a tilt, if the mean or the std may hang on rare values."""
     mean = _mean(values.cells, logs)
     distance = _log_distances(values.cells, mean)

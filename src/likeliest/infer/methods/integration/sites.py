@@ -132,7 +132,7 @@ class Site:
         miss = np.maximum(self.span.low - value, value - self.span.high)
         return np.where((miss <= 0) | (self.pinned & same_number(value, self.span.low)), 0.0, penalty(miss))
 
-    def conditional(self, values: Values, count: int) -> Conditional:
+    def conditional(self, values: Values, count: int) -> SiteLaw:
         """Of a number."""
         assert isinstance(self.node, Numeric)
         given, lost = self.given(values, count)
@@ -143,7 +143,7 @@ class Site:
             scene = _Scene(site.node.name, _Named(site, values, count), np.arange(count), None)
             (low, own), (high, _) = (solved(site.node._tree, inner.node.name, scene, end) for end in (low, high))
             low, high, log_slope = np.minimum(low, high), np.maximum(low, high), log_slope + own
-        return Conditional(self, law_of(self.node, given), low, high, log_slope, lost, count)
+        return SiteLaw(self, law_of(self.node, given), low, high, log_slope, lost, count)
 
 
 def no_density(site: Site) -> QueryError:
@@ -159,7 +159,7 @@ def _without(lost: Any, numbers: Floats) -> Floats:
     return numbers if lost is None else np.where(lost, math.nan, numbers)
 
 
-class Conditional:
+class SiteLaw:
     """A number given its parents, and the range that it must be in."""
 
     def __init__(self, site: Site, law: Law, low: Any, high: Any, log_slope: Any, lost: Any, count: int) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from likeliest.infer.methods.integration.grids import Grid
-from likeliest.infer.methods.integration.log_tables import Contraction, Scope, Table, log_sum
+from likeliest.infer.methods.integration.log_tables import LogElimination, LogTable, Scope, log_sum
 from likeliest.support.arrays import Floats
 
 # For each axis, the errors below its first point, in each panel, and above its last point.
@@ -50,10 +50,10 @@ class Survey:
         invalid: The chance that a variable which bears on no finding is NaN.
     """
 
-    def __init__(self, grid: Grid, order: Sequence[int], scopes: Sequence[Scope], tilt: Table | None = None) -> None:
+    def __init__(self, grid: Grid, order: Sequence[int], scopes: Sequence[Scope], tilt: LogTable | None = None) -> None:
         self.grid, self.order, self.scopes, layout = grid, order, scopes, grid.layout
         self.factors = {site: grid.factor(site) for site in layout.factors}
-        self.probes = [Table(scope, np.zeros([1] * len(scope))) for scope in scopes]
+        self.probes = [LogTable(scope, np.zeros([1] * len(scope))) for scope in scopes]
         self.others = [*([tilt] if tilt else ()), *map(grid.weights, layout.free)]
         tables = [*(factor.table for factor in self.factors.values()), *self.others]
         self.log_total, cavities, self.posteriors = self._sum(tables)
@@ -67,11 +67,11 @@ class Survey:
         if any(factor.doubtful for factor in self.factors.values()):
             self._doubt()
 
-    def _sum(self, tables: Sequence[Table]) -> tuple[float, list[Floats], list[Floats]]:
+    def _sum(self, tables: Sequence[LogTable]) -> tuple[float, list[Floats], list[Floats]]:
         """Return the log total, and divided by it each table's cavity and each probe's."""
-        contraction = Contraction([*tables, *self.probes], self.order)
-        total = contraction.log_total
-        cavities = [own - (total if total > -math.inf else 0.0) for own in contraction.cavities()]
+        sums = LogElimination([*tables, *self.probes], self.order)
+        total = sums.log_total
+        cavities = [own - (total if total > -math.inf else 0.0) for own in sums.cavities()]
         return total, cavities[: len(tables)], cavities[len(tables) :]
 
     def _check(self, scope: Scope, logs: Floats) -> None:
@@ -107,7 +107,7 @@ class Survey:
         tables = [
             *(factor.table for factor in self.factors.values()),
             *self.others,
-            Table(scope, np.zeros([1] * len(scope))),
+            LogTable(scope, np.zeros([1] * len(scope))),
         ]
         return self._sum(tables)[1][-1]
 
