@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from likeliest.model.kinds.densities import Law
-from likeliest.model.kinds.moments import log_within
 from likeliest.results.timelines import mixed_moments
 from likeliest.support.arrays import Floats
 
@@ -32,7 +31,7 @@ class LawMixture:
     def between(self, low: float, high: float) -> float:
         if (low := max(low, self.low)) > (high := min(high, self.high)):
             return 0.0
-        logs = log_within(self.law, low, high) - log_within(self.law, self.low, self.high)
+        logs = self.law.log_between(low, high) - self.law.log_between(self.low, self.high)
         return min(float((self.weights * np.exp(logs)).sum()), 1.0)
 
     def cdf(self, x: float) -> float:

@@ -95,7 +95,7 @@ def test_a_textbook_sampler_is_right_or_refuses(case, method):
     assert gap <= 4 * error
 
 
-@pytest.mark.parametrize("case", ["a skewed cost", "bounds elsewhere"])
+@pytest.mark.parametrize("case", ["a skewed cost", "bounds elsewhere", "an interval"])
 def test_what_is_unrelated_leaves_an_answer_exact(case):
     assert answer(case)[1] == 0
 

@@ -127,6 +127,10 @@ class Parts:
     def shared_out(self) -> list[Problem]:
         """Return problems for the marginals: as few as can be for the exact ones, and small ones for the others."""
         exact, spoiled, waiting = list[Problem](), set[int](), [self.problem.targets]
+        nodes, measures = self.problem.graph.nodes, self.problem.findings.measures.values()
+        if self.problem.limits or any(isinstance(measure, Interval) for measure in measures):
+            # A range can be exact for the states above it, though not for the numbers. The states go first.
+            waiting = [[v for v in self.problem.targets if nodes[v].continuous == kind] for kind in (True, False)]
         while waiting:
             if not (targets := [v for v in waiting.pop() if v not in spoiled or v in self.observed]):
                 continue

@@ -13,7 +13,7 @@ from likeliest.infer.sequences.stretches import Folded, Stretch, check_alike, di
 from likeliest.model.kinds.continuous import Numeric, log_indicator, same_number
 from likeliest.model.kinds.densities import Law, normal
 from likeliest.model.kinds.linear import Given
-from likeliest.model.kinds.moments import log_within, moments_within
+from likeliest.model.kinds.moments import moments_within
 from likeliest.model.kinds.responses import Response
 from likeliest.results.distributions import Distribution, Mixture, Points
 from likeliest.results.law_mixtures import LawMixture
@@ -80,7 +80,7 @@ def sensor(stretch: Stretch, v: int, scope: Scope, asked: bool) -> Folded:
         logs[steps] = _log_densities(law, low[steps].repeat(cells), cells, node.name)
     for node, parents, steps in _batches(stretch, v, low < high, cells):
         law = _law(node, stretch.given(parents, scope, steps))
-        logs[steps] = log_within(law, low[steps].repeat(cells), high[steps].repeat(cells)).reshape(-1, cells)
+        logs[steps] = law.log_between(low[steps].repeat(cells), high[steps].repeat(cells)).reshape(-1, cells)
     if all(node.linear and node.linear.variance.all() for node, _, _ in stretch.families(v)):
         stretch.check_not_far((logs == -math.inf).any(axis=1) & (low == high), [v])
     if not asked or (low == high).all():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from enum import Flag, auto
 from typing import Any, Self, TypedDict, Unpack
@@ -18,6 +18,8 @@ from likeliest.model.kinds.nodes import Node
 from likeliest.support.arrays import Floats, Ints, table_of
 from likeliest.support.files import reason
 from likeliest.support.wording import quote
+
+MOST_TRIED = 16
 
 
 class Values(Flag):
@@ -106,28 +108,6 @@ class Numeric(Node):
         mean, std = self._normal(given)
         return mean + std * rng.standard_normal(given.count)
 
-    def _log_density(self, given: Given, value: float, rng: np.random.Generator) -> Floats:
-        """Of a node with atoms, the log of the probability."""
-        mean, std = self._normal(given)
-        return normal_log_density(value, mean, std) if std.all() else log_indicator(same_number(mean, value))
-
-    def _draw_within(self, given: Given, span: Interval, rng: np.random.Generator) -> tuple[Floats, Floats]:
-        """Return draws, and logs of weights that make them stand for the draws that fall in `span`."""
-        if self.linear is None or not self.linear.variance.all():
-            values = self._draw(given, rng)
-            return values, np.where(np.isnan(values), 0.0, log_indicator(within(values, span)))
-        from scipy.special import log_ndtr, ndtri_exp
-
-        mean, std = self._normal(given)
-        low, high = (span.low - mean) / std, (span.high - mean) / std
-        # Only the lower tail keeps its digits, so an interval in the upper one is mirrored.
-        sign = np.where(low + high > 0, -1.0, 1.0)
-        low, high = np.minimum(sign * low, sign * high), np.maximum(sign * low, sign * high)
-        top = log_ndtr(high)
-        share = -np.expm1(log_ndtr(low) - top)
-        drawn = ndtri_exp(top + np.log1p(-share * rng.random(given.count)))
-        return np.clip(mean + sign * std * drawn, span.low, span.high), top + np.log(share)
-
 
 def normal_log_density(value: Any, mean: Any, std: Any) -> Floats:
     logs: Floats = -0.5 * ((value - mean) / std) ** 2 - np.log(std) - 0.5 * math.log(math.tau)
@@ -214,67 +194,35 @@ class Continuous(Numeric):
             raise ModelError(f"{message}.", self.name)
         return law
 
-    def _each(self, given: Given, work: Callable[[Any, int], Any], n_results: int = 1) -> Floats:
-        results = np.empty((n_results, given.count))
-        with calling(self.name):
-            for draws, arguments in given.calls():
-                law = self._checked(self.distribution(*arguments)) if self.parents else self.distribution
-                results[:, draws] = work(law, len(draws))
-        return results
+    def _laws(self, given: Given) -> Iterator[tuple[Ints, Any]]:
+        """Yield the draws that share their discrete parents' states, with their distribution."""
+        for draws, arguments in given.calls():
+            yield draws, self._checked(self.distribution(*arguments)) if self.parents else self.distribution
 
     def _values(self, parents: Sequence[Node], countable: Sequence[bool]) -> Values:
-        law = self.distribution
-        # Only the kind of distribution is wanted, so any values of the parents will do.
-        with suppress(Exception), np.errstate(all="ignore"):
-            law = (
-                law(*(np.ones(1) if parent.continuous else parent.states[0] for parent in parents)) if parents else law
-            )
-        return Values.ATOMS if _counts(law) else Values.DENSITY
+        """Only the kinds of distribution are wanted, so any numbers will do. Each state of each parent is tried."""
+        usual: list[Any] = [np.ones(1) if parent.continuous else parent.states[0] for parent in parents]
+        others = [
+            (i, state) for i, own in enumerate(parents) if not own.continuous for state in own.states[1:MOST_TRIED]
+        ]
+        kinds = Values(0)
+        for arguments in [usual, *([*usual[:i], state, *usual[i + 1 :]] for i, state in others)]:
+            with suppress(Exception), np.errstate(all="ignore"):
+                law = self.distribution(*arguments) if parents else self.distribution
+                kinds |= Values.ATOMS if _counts(law) else Values.DENSITY
+        return kinds or Values.DENSITY
 
     def _draw(self, given: Given, rng: np.random.Generator) -> Floats:
-        def draw(law: Any, count: int) -> Any:
-            if hasattr(law, "rvs"):
-                return law.rvs(size=count, random_state=rng)
-            # SciPy's newer kind puts the shape of its parameters after the one that is asked for.
-            return law.sample(() if np.size(law.support()[0]) == count else count, rng=rng).reshape(count)
-
-        return self._each(given, draw).reshape(-1)
-
-    def _log_density(self, given: Given, value: float, rng: np.random.Generator) -> Floats:
-        kinds = set()
-
-        def weigh(law: Any, _: int) -> Any:
-            kinds.add(counts := _counts(law))
-            return law.logpmf(value) if counts else law.logpdf(value)
-
-        logs = self._each(given, weigh).reshape(-1)
-        if len(kinds) > 1:
-            raise ModelError(
-                f"{quote(self.name)} has a density for some states of its parents and probabilities for others, "
-                "which cannot be weighed against each other. Give the finding as an interval.",
-                self.name,
-            )
-        return logs
-
-    def _draw_within(self, given: Given, span: Interval, rng: np.random.Generator) -> tuple[Floats, Floats]:
-        def draw(law: Any, count: int) -> Any:
-            names = ("cdf", "ppf", "sf", "isf") if hasattr(law, "rvs") else ("cdf", "icdf", "ccdf", "iccdf")
-            below, from_below, above, from_above = (getattr(law, name) for name in names)
-            low, high, at_low = span.low, span.high, 0.0
-            if _counts(law) and not hasattr(law, "rvs"):
-                # The newer kind has only whole numbers, and interpolates between them.
-                low, high = np.ceil(low) - 1, np.floor(high)
-            elif _counts(law) and math.isfinite(low):
-                at_low = law.pmf(low)
-            # Each tail keeps its digits only when it is measured from its own end.
-            upper, share = np.broadcast_to(below(low) > 0.5, count), rng.random(count)
-            mass = np.where(upper, above(low) - above(high), below(high) - below(low)) + at_low
-            values = from_above(above(high) + share * mass) if upper.any() else 0.0
-            values = values if upper.all() else np.where(upper, values, from_below(below(high) - share * mass))
-            return np.clip(values, span.low, span.high), np.log(mass)
-
-        values, logs = self._each(given, draw, 2)
-        return values, logs
+        values = np.empty(given.count)
+        with calling(self.name):
+            for draws, law in self._laws(given):
+                count = len(draws)
+                if hasattr(law, "rvs"):
+                    values[draws] = law.rvs(size=count, random_state=rng)
+                else:
+                    # SciPy's newer kind puts the shape of its parameters after the one that is asked for.
+                    values[draws] = law.sample(() if np.size(law.support()[0]) == count else count, rng=rng).ravel()
+        return values
 
 
 def _is_distribution(law: Any) -> bool:

@@ -38,8 +38,8 @@ class Law:
     @np.errstate(all="ignore")
     def scores(self, low: Any, high: Any) -> tuple[Any, Any]:
         """Return the scores between which the numbers from `low` to `high` lie."""
-        if self.countable:
-            low = low - 1e-12 * np.maximum(np.abs(low), 1.0)
+        # A number that has a probability of its own may lie on the lower end.
+        low = low - 1e-12 * np.maximum(np.abs(low), 1.0) if self.countable else np.nextafter(low, -math.inf)
         open_below, open_above = np.all(low == -math.inf), np.all(high == math.inf)
         return low if open_below else self.score(low), high if open_above and not open_below else self.score(high)
 

@@ -13,7 +13,7 @@ from typing import Any, Self, Unpack
 import numpy as np
 
 from likeliest.errors import ModelError
-from likeliest.model.kinds.continuous import NumberDetails, Numeric, Values, log_indicator, same_number
+from likeliest.model.kinds.continuous import NumberDetails, Numeric, Values
 from likeliest.model.kinds.expressions import Call, Name, Text, Tree, parse, walk
 from likeliest.model.kinds.functions import ANY, FUNCTIONS, RANDOM, SELECTORS
 from likeliest.model.kinds.linear import Given, Linear
@@ -72,11 +72,6 @@ class Equation(Numeric):
 
     def _draw(self, given: Given, rng: np.random.Generator) -> Floats:
         return super()._draw(given, rng) if self.linear else _Scene.of(self.name, given, rng).value(self._tree)
-
-    def _log_density(self, given: Given, value: float, rng: np.random.Generator) -> Floats:
-        if self.linear:
-            return super()._log_density(given, value, rng)
-        return _Scene.of(self.name, given, rng).weigh(self._tree, np.full(given.count, value))
 
 
 def _check_call(call: Call, owner: str) -> None:
@@ -252,70 +247,6 @@ class _Scene:
         for branch in np.unique(choice[choice >= 0]):
             own = np.flatnonzero(choice == branch)
             yield own, replace(self, draws=self.draws[own]), branches[branch]
-
-    def weigh(self, tree: Tree, value: Floats) -> Floats:
-        """Return the log density at `value`, or inf where there is none. Of a countable tree, the log probability."""
-        if _own_density(tree):
-            logs, plain = self.density(tree, value)
-            return np.where(np.isnan(plain), logs, math.inf)
-        if isinstance(tree, Call) and tree.function in RANDOM:
-            return self.law(tree, value)
-        drawn = self.value(tree)
-        return np.where(np.isnan(drawn), math.nan, log_indicator(same_number(drawn, value)))
-
-    def law(self, call: Call, value: Floats) -> Floats:
-        import scipy.stats
-
-        name, *parameters = RANDOM[call.function].law(*map(self.value, call.arguments))
-        law = getattr(scipy.stats, name)
-        return np.asarray((law.logpmf if RANDOM[call.function].countable else law.logpdf)(value, *parameters))
-
-    def density(self, tree: Tree, value: Floats) -> tuple[Floats, Floats]:
-        """Draw all but one distribution, and return the log density of what is then left for that one to give.
-
-        In some draws the tree is a plain number, as 0 times a distribution is. The second array has that, or else NaN.
-        """
-        logs, plain = np.full((2, len(value)), math.nan)
-        if not isinstance(tree, Call) or not _own_density(tree):
-            return logs, self.value(tree)
-        if tree.function in RANDOM:
-            return self.law(tree, value), plain
-        if tree.function in SELECTORS:
-            for own, scene, branch in self.branches(tree):
-                logs[own], plain[own] = scene.density(branch, value[own])
-        elif tree.function == "-":
-            logs, plain = self.density(tree.arguments[0], -value)
-            plain = -plain
-        elif tree.function == "exp":
-            inner = np.log(np.where(value > 0, value, 1.0))
-            logs, plain = self.density(tree.arguments[0], inner)
-            logs, plain = np.where(value > 0, logs - inner, -math.inf), np.exp(plain)
-        else:
-            plain = self.combined(tree, value, logs)
-        return logs, plain
-
-    def combined(self, call: Call, value: Floats, logs: Floats) -> Floats:
-        """Weigh a sum or a product by its last term with a density. Where that is a plain number, try another."""
-        product, terms = call.function == "*", list(call.arguments)
-        so_far, waiting = np.full(len(value), float(product)), np.arange(len(value))
-        while len(waiting) and terms:
-            scene = replace(self, draws=self.draws[waiting])
-            term = terms.pop(max(range(len(terms)), key=lambda i: (_own_density(terms[i]), i)))
-            if not _own_density(term):
-                rest = scene.value(Call(call.function, (float(product), *terms, term)))
-                so_far[waiting] = so_far[waiting] * rest if product else so_far[waiting] + rest
-                break
-            rest = scene.value(Call(call.function, (float(product), *terms)))
-            if product:
-                rest *= so_far[waiting]
-                own, plain = scene.density(term, value[waiting] / np.where(rest == 0, 1.0, rest))
-                logs[waiting], plain = own - np.log(np.abs(rest)), np.where(rest == 0, 0.0, plain)
-                so_far[waiting] *= plain
-            else:
-                logs[waiting], plain = scene.density(term, value[waiting] - so_far[waiting] - rest)
-                so_far[waiting] += plain
-            waiting = waiting[~np.isnan(plain) & ((so_far[waiting] != 0) | (not product))]
-        return so_far
 
 
 class _NotLinear(Exception):

@@ -195,16 +195,11 @@ def law_of(node: Numeric, given: Given) -> Law:
         return _law(_Scene.of(node.name, given, None), node._tree, parents)
     assert isinstance(node, Continuous)
     with calling(node.name):
-        if not node.parents:
-            return Piecewise([(np.arange(given.count), densities.of_distribution(node.distribution))], given.count)
-        pieces = [
-            (draws, densities.of_distribution(node._checked(node.distribution(*arguments))))
-            for draws, arguments in given.calls()
-        ]
-    if len({law.countable for _, law in pieces}) > 1:
+        pieces = [(draws, densities.of_distribution(law)) for draws, law in node._laws(given)]
+    if node._takes in (Values.ATOMS, Values.DENSITY) and len({law.countable for _, law in pieces}) > 1:
         raise ModelError(
-            f"{quote(node.name)} has a density for some states of its parents and probabilities for others, which "
-            "cannot be weighed against each other. Give the two cases a node each.",
+            f"{quote(node.name)} has a density for a few combinations of its parents' states and probabilities for "
+            "others, or the reverse. Give the two cases a node each.",
             node.name,
         )
     return Piecewise(pieces, given.count)

@@ -15,16 +15,6 @@ DRAWS_AT_ONCE = 256
 MOST_COUNTS = 1 << 14
 
 
-def scores_within(law: Law, low: Any, high: Any) -> tuple[Floats, Floats]:
-    """An atom on the lower end is within."""
-    below = low - 1e-12 * np.maximum(np.abs(low), 1.0) if law.countable else np.nextafter(low, -math.inf)
-    return np.where(low == -math.inf, low, law.score(below)), np.where(high == math.inf, high, law.score(high))
-
-
-def log_within(law: Law, low: Any, high: Any) -> Floats:
-    return log_normal_between(*scores_within(law, low, high))
-
-
 @np.errstate(all="ignore")
 def moments_within(law_of: Callable[[Ints], Law], low: Floats, high: Floats) -> Floats:
     """Return a row of means and one of stds. A mean that does not exist is NaN, and such a std is infinite."""
@@ -33,7 +23,7 @@ def moments_within(law_of: Callable[[Ints], Law], low: Floats, high: Floats) -> 
     for draws in (cut[at : at + DRAWS_AT_ONCE] for at in range(0, len(cut), DRAWS_AT_ONCE)):
         law = law_of(draws)
         ends = np.clip(low[draws], *law.support()), np.clip(high[draws], *law.support())
-        own = _summed(law, *ends) if law.countable else _integrated(law, *scores_within(law, low[draws], high[draws]))
+        own = _summed(law, *ends) if law.countable else _integrated(law, *law.scores(low[draws], high[draws]))
         endless = np.isinf(ends[1] - ends[0]) & ~np.isfinite(moments[:, draws])
         moments[:, draws] = np.where(endless, moments[:, draws], own)
     return moments
@@ -79,7 +69,7 @@ def _integrated(law: Law, low: Floats, high: Floats) -> Floats:
 
 def _summed(law: Law, low: Floats, high: Floats) -> Floats:
     """Over whole numbers. They must have all the mass, or the answer is NaN."""
-    scores = scores_within(law, low, high)
+    scores = law.scores(low, high)
     reach = np.hypot(np.clip(0.0, *scores), REACH / 2)
     first, last = np.ceil(np.fmax(low, law.quantile(-reach))), np.fmin(high, law.quantile(reach))
     counts: Any = first + np.arange(int(np.fmin(np.fmax.reduce(last - first, initial=0), MOST_COUNTS)) + 1)[:, None]

@@ -92,12 +92,21 @@ class Averages:
 
     def mean_error(self, i: int) -> float:
         """A number that is the same in all draws has been sought far and wide, and found to be constant."""
-        return WIDER * self.tally.mean_error(i) if self.tally.summaries[i].moments()[1] else 0.0
+        if i in self.tally.constant or not (std := self._std(i)):
+            return 0.0
+        return WIDER * self.tally.summaries[i].mean_error(self.tally.effective, self.tally.missed, std)
+
+    def _std(self, i: int) -> float:
+        """Where there is none, a wide range of quantiles stands in for it."""
+        sketch = self.tally.summaries[i]
+        if self.remote[1, i] < TOO_MUCH and math.isfinite(std := sketch.moments()[1]):
+            return std
+        points = sketch.distribution()
+        return points.quantile(0.99) - points.quantile(0.01) or abs(points.mean) or 1.0
 
     def excess(self, tolerance: float) -> float:
         """Return the largest error, as a multiple of what is sought. More draws cannot tell an infinite mean."""
-        sketches = self.tally.summaries.items()
-        means = [self.mean_error(i) / (own.moments()[1] or 1) for i, own in sketches if self.remote[0, i] < TOO_MUCH]
+        means = [self.mean_error(i) / (self._std(i) or 1) for i in self.tally.summaries if self.remote[0, i] < TOO_MUCH]
         of_means = max(means, default=0.0 if self.quantities else self.log_error())
         of_states = float(self.cells()[1][1:].max(initial=0.0))
         return max(of_means / (tolerance or SOUGHT_OF_MEAN), of_states / (tolerance or SOUGHT), 1e-9)
@@ -169,7 +178,7 @@ class ChainAverages(Averages):
     def effective(self) -> float:
         """That of the quantity which is known least well."""
         p, errors = self.cells()
-        ratios = [self.mean_error(i) / (own.moments()[1] or 1) for i, own in self.tally.summaries.items()]
+        ratios = [self.mean_error(i) / (self._std(i) or 1) for i in self.tally.summaries]
         ratios += (errors / np.sqrt(np.maximum(p * (1 - p), 0.01)))[1:].tolist()
         return min(self.tally.effective, 1 / max([1e-9, *(own for own in ratios if own < math.inf)]) ** 2)
 

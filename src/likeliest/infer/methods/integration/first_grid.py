@@ -62,7 +62,7 @@ def _axis(layout: GridLayout, site: Site, draws: Values) -> Axis:
     if site.kind == "state":
         return Axis(np.array([0.0, site.size - 1]), (0, site.size - 1))
     if site in layout.scored:
-        far = [-FARTHEST_SCORE, -15, 15, FARTHEST_SCORE] * (site in layout.hybrid.above_findings and bool(site.below))
+        far = [-FARTHEST_SCORE, -15, 15, FARTHEST_SCORE] * bool(layout.hybrid.children[site])
         return Panels(np.unique([*SCORES, *far]), (-FARTHEST_SCORE, FARTHEST_SCORE), Scale())
     scale, near, every = scale_of(site, draws), draws[site][:N_DRAWS], draws[site]
     near, every = near[np.isfinite(near)], every[np.isfinite(every)]

@@ -34,7 +34,7 @@ class GridLayout:
     """Which sites get an axis, and on which axes each site's value and each factor depend.
 
     A number that nothing depends on is `scored`: its axis is that of its normal score, along which it is smooth
-    however closely it follows its parents. So is one whose range moves with other values.
+    however closely it follows its parents. So is one whose range moves with other values, or that may have no density.
     """
 
     def __init__(self, hybrid: Hybrid) -> None:
@@ -43,8 +43,8 @@ class GridLayout:
         for site in hybrid.sites:
             inputs = self.inputs[site] = union(self.scopes[parent] for parent in site.inputs)
             free = not site.pinned and (site.kind == "state" or (site.kind == "number" and hybrid.is_read(site)))
-            scored = free and site.kind == "number" and (bool(site.below) or not hybrid.children[site])
-            scored = scored and (bool(site.below) or not site.counts)
+            leaf = not hybrid.children[site] and not site.counts
+            scored = free and site.kind == "number" and (leaf or bool(site.below) or site.may_be_plain)
             self.free += [site] * free
             self.scored |= {site} if scored else set()
             own = (site.rank,) * free

@@ -58,7 +58,9 @@ class Heated:
     target's mean may hang. It is the bias of umbrella sampling (Torrie and Valleau 1977).
     """
 
-    def __init__(self, space: Space, heat: float, particles: Particles, log_weights: Floats) -> None:
+    def __init__(
+        self, space: Space, heat: float, particles: Particles, log_weights: Floats, least: float = HOPELESS
+    ) -> None:
         self.space, self.heat, values, shares = space, heat, space.named(particles), log_weights - log_sum(log_weights)
         features = [_Feature(Quantity([site], site.size), i) for site in space.states for i in range(site.size)]
         for own in space.quantities:
@@ -71,7 +73,7 @@ class Heated:
         for feature in features:
             logs = feature.logs(values)
             first, second = (float(log_sum(power * logs + shares)) for power in (1, 2))
-            self.rare += [(feature, first)] * (HOPELESS < 2 * first - second < math.log(RARE))
+            self.rare += [(feature, first)] * (least < 2 * first - second < math.log(RARE))
         self.log_share = math.log(min(2 * RARE, FOR_RARE / (len(self.rare) or 1)))
         self.emphasised = {site for feature, _ in self.rare for site in feature.quantity.sites}
 

@@ -67,10 +67,20 @@ def _number(problem: Problem, v: int, parents: Sequence[Site]) -> Site:
         site.counts = part._takes == continuous.Values.ATOMS
         if _is_coin(part) and not (span and name == node.name):
             site.kind, site.size = "state", 2
-    site.span, site.may_be_plain = span, by_density and may_be_plain(site.node, [own.node for own in site.parents])
-    if site.pinned and not measured and site.kind == "number" and not site.counts:
-        raise ZeroTotal
+        site.may_be_plain = site.kind == "number" and continuous.Values.ATOMS in part._takes and not site.counts
+    site.span = span
+    site.may_be_plain |= by_density and may_be_plain(site.node, [own.node for own in site.parents])
+    if site.pinned and site.kind == "number" and not site.counts and not by_density:
+        raise _no_number(site) if measured else ZeroTotal
     return site
+
+
+def _no_number(site: Site) -> QueryError:
+    number, reach = site.known, 0.01 * abs(site.known) or 0.01
+    return QueryError(
+        f"{quote(site.node.name)} is not simply a distribution given its parents, so it has no density at "
+        f"{short(number)}. Give the finding as an interval, such as {number - reach:.6g}..{number + reach:.6g}."
+    )
 
 
 def _is_coin(node: Numeric) -> bool:
@@ -88,9 +98,8 @@ class Hybrid:
     def __init__(self, sites: Iterable[Site], wanted: Iterable[Site]) -> None:
         self.wanted = list(wanted)
         self._arrange([site for site in sites if site.span or site.log_likelihood is not None])
-        trial = self.simulate(np.random.default_rng(0).standard_normal((len(self.sites), TRIAL_DRAWS)), checking=True)[
-            0
-        ]
+        scores = np.random.default_rng(0).standard_normal((len(self.sites), TRIAL_DRAWS))
+        trial = self.simulate(scores, 0.3, checking=True)[0]
         for site in [site for site in self.sites if site.kind == "derived" and site.span]:
             self._hand_over(site, trial)
 
@@ -125,7 +134,7 @@ class Hybrid:
         """Yield the ways up from a derived site to a number that it can be solved for."""
         last = path[-1]
         if last.kind == "number":
-            yield from [path] * (not last.counts)
+            yield from [path] * (not last.counts and not last.may_be_plain)
         elif last.kind == "derived" and isinstance(last.node, Equation) and len(path) < DEEPEST:
             parents = {parent.node.name: parent for parent in last.parents}
             for name in solvable(last.node._tree, {name: site.node for name, site in parents.items()}):
@@ -147,11 +156,7 @@ class Hybrid:
             term.span, site.span = site.span, None
             self._arrange([term if own is site else own for own in self.weighing])
         elif site.pinned and not site.counts:
-            number, reach = site.span.low, 0.01 * abs(site.span.low) or 0.01
-            raise QueryError(
-                f"{quote(site.node.name)} is not simply a distribution given its parents, so it has no density at "
-                f"{short(number)}. Give the finding as an interval, such as {number - reach:.6g}..{number + reach:.6g}."
-            )
+            raise _no_number(site)
 
     def is_seen_possible(self) -> bool:
         scores = 2 * np.random.default_rng(0).standard_normal((len(self.sites), TRIAL_DRAWS))
@@ -160,7 +165,8 @@ class Hybrid:
     def simulate(self, scores: Floats, flattened: float = 0.0, checking: bool = False) -> tuple[dict[Site, Any], Any]:
         """Return a value of each site for each column of normal scores, and whether the findings allow the column.
 
-        With the chance `flattened`, a state is any possible one. `checking` refuses a model that gives NaN.
+        With the chance `flattened`, a state is any possible one. `checking` refuses a model that gives NaN, and notes
+        the numbers that may be plain.
         """
         values, count = dict[Site, Any](), scores.shape[1]
         alive = np.ones(count, bool)
@@ -176,6 +182,8 @@ class Hybrid:
                 conditional = site.conditional(values, count)
                 values[site] = np.broadcast_to(conditional.low, count) if site.pinned else conditional.quantile(own)
                 logs = conditional.log_likelihood() if site.span else 0.0
+                if checking and not site.pinned and not site.counts:
+                    site.may_be_plain |= bool((alive & np.equal(*conditional.whole.support())).any())
             elif site.kind == "derived":
                 values[site] = site.value(values, count)
                 logs = site.weigh_value(values[site]) if site.span and not (checking and site.pinned) else 0.0

@@ -91,7 +91,9 @@ class Space:
             (np.ones(n := self.starts[-1]), np.arange(n), self.starts), (len(self.states), n)
         )
         # Only a number that a finding bears on gains by a second coordinate.
-        placeable = [site for site in numbers if not site.counts and site in hybrid.above_findings]
+        placeable = [
+            site for site in numbers if site in hybrid.above_findings and not (site.counts or site.may_be_plain)
+        ]
         draws = wide_draws(hybrid) if placeable else {}
         self.scales = {site: scale_of(site, draws) for site in placeable}
 

@@ -50,7 +50,7 @@ class Site:
         span: A finding or a limit on a number. An observed number or state has it with equal ends.
         below: The derived sites, from the lowest up, through which this one answers for the span of the lowest.
         counts: Whether it is a number with probabilities, and not a density.
-        may_be_plain: Whether an observed number has no noise for some values of its parents.
+        may_be_plain: Whether a number has a density for some values of its parents, and none for others.
         rank: Its place, parents first.
     """
 

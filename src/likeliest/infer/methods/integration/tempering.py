@@ -5,6 +5,7 @@ is kept alive on the way: each state, each cluster of particles, and the tails o
 """
 
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -33,6 +34,14 @@ class Population(NamedTuple):
     @property
     def log_total(self) -> float:
         return float(log_sum(self.log_weights))
+
+    def scaled(self, log_factor: float) -> "Population":
+        return Population(self.particles, self.log_weights + log_factor)
+
+    @staticmethod
+    def joined(populations: Iterable["Population"]) -> "Population":
+        particles, log_weights = zip(*populations, strict=True)
+        return Population(Particles.joined(particles), np.concatenate(log_weights))
 
 
 def _next_heat(heat: float, ratios: Floats, log_weights: Floats, groups: Floats) -> float:

@@ -62,10 +62,13 @@ class Sketch:
         total, first, second = self.sums[0].tolist()
         return self.centre + first / total, math.sqrt(max(second / total - first / total * first / total, 0.0))
 
-    def mean_error(self, effective: float, missed: float) -> float:
-        """It is infinite where the draws cannot tell: they were all alike, or the mean hangs on a few far ones."""
+    def mean_error(self, effective: float, missed: float, std: float | None = None) -> float:
+        """It is infinite where the draws cannot tell: they were all alike, or the mean hangs on a few far ones.
+
+        A `std` stands in for one that is infinite.
+        """
         total, shift = float(self.sums[0, 0]), float(self.sums[0, 1] / self.sums[0, 0])
-        (squares, first, second), std = self.sums[1].tolist(), self.moments()[1]
+        (squares, first, second), std = self.sums[1].tolist(), std or self.moments()[1]
         spread, farthest = max(second - 2 * shift * first + shift * shift * squares, 0.0), self.farthest * self.farthest
         if not spread or farthest / spread > max(MOST_FROM_ONE, AS_MANY / effective):
             return math.inf

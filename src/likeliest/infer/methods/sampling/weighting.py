@@ -19,7 +19,10 @@ from likeliest.infer.table_rows import given_draws, log_rows
 from likeliest.kernel.compiled import UNOBSERVED
 from likeliest.model.arcs import topological_order
 from likeliest.model.bins import Interval, short
+from likeliest.model.grammar import Measure
 from likeliest.model.kinds.continuous import Numeric, Values, log_indicator, within
+from likeliest.model.kinds.densities import Law, Truncated
+from likeliest.model.kinds.laws import law_of, taken_apart
 from likeliest.model.kinds.linear import Given
 from likeliest.support.arrays import Floats, Ints
 from likeliest.support.wording import quote
@@ -33,6 +36,22 @@ MOST_AT_RANDOM = 0.3
 def open_causes(problem: Problem) -> list[int]:
     """Return the discrete variables above the findings that are not observed."""
     return [v for v in problem.needed(()) if not problem.graph.nodes[v].continuous and problem.findings.codes[v] < 0]
+
+
+def _law(node: Numeric, given: Given, measure: Measure, rng: np.random.Generator) -> Law | None:
+    """Draw all the noise in a node but one distribution, and return that one, cut to an interval. It may have none."""
+    known = {parent.name: (parent, own) for parent, own in zip(given.parents, given.values, strict=True)}
+
+    def given_to(part: Numeric) -> Given:
+        return Given([known[name][0] for name in part.parents], [known[name][1] for name in part.parents], given.count)
+
+    *hidden, whole = taken_apart(node, given.parents, not isinstance(measure, Interval)).values()
+    if not whole._noisy():
+        return None
+    for part in hidden:
+        known[part.name] = part, part._draw(given_to(part), rng)
+    law = law_of(whole, given_to(whole))
+    return Truncated(law, measure.low, measure.high) if isinstance(measure, Interval) else law
 
 
 class Weighting:
@@ -109,15 +128,15 @@ class Weighting:
 
     def _number(self, v: int, given: Given, rng: np.random.Generator) -> tuple[Floats, Floats | None]:
         node, measure, logs = self.numeric[v], self.findings.measures.get(v), None
-        if measure is None or self.rejecting:
+        if measure is None or self.rejecting or (law := _law(node, given, measure, rng)) is None:
             values = node._draw(given, rng)
             if measure is not None:
                 span = measure if isinstance(measure, Interval) else Interval(measure, measure)
                 logs = log_indicator(within(values, span) | np.isnan(values))
-        elif isinstance(measure, Interval):
-            values, logs = node._draw_within(given, measure, rng)
+        elif isinstance(law, Truncated):
+            values, logs = law.quantile(rng.standard_normal(given.count)), np.broadcast_to(law.log_mass, given.count)
         else:
-            values, logs = np.full(given.count, measure), node._log_density(given, measure, rng)
+            values, logs = np.full(given.count, measure), np.broadcast_to(law.log_density(measure), given.count)
         if limit := self.problem.limits.get(v):
             logs = log_indicator(within(values, limit) | np.isnan(values)) + (0.0 if logs is None else logs)
         broken = ~np.isfinite(values) if logs is None else np.isnan(logs) | (~np.isfinite(values) & (logs > -math.inf))

@@ -1,0 +1,143 @@
+"""Finds the posterior by independent runs of tempering, which must agree, and fits a mixture to all that they found."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from likeliest.errors import TooFewSamples
+from likeliest.infer.methods.integration.heating import Heated
+from likeliest.infer.methods.integration.log_tables import log_sum
+from likeliest.infer.methods.integration.margins import SIDES, margins_above
+from likeliest.infer.methods.integration.mixture_fitting import fitted
+from likeliest.infer.methods.integration.mixtures import MixtureProposal
+from likeliest.infer.methods.integration.moves import Moves
+from likeliest.infer.methods.integration.particles import Particles, Space
+from likeliest.infer.methods.integration.sites import IMPOSSIBLE, strictly
+from likeliest.infer.methods.integration.surveys import exp
+from likeliest.infer.methods.integration.tempering import Population, resampled, tempered
+from likeliest.support.arrays import Floats
+
+TRIAL_DRAWS, MOST_RUNS = 8192, 6
+# A run's P(e) is unbiased, so by Markov's inequality two are seldom too high by this log.
+OVERSHOOT = 4.0
+# A side of a threshold with less probability gets a run of its own, up to so many.
+RARE_SIDE, MOST_SIDES = 0.005, 8
+# What a draw from the first mixture must be worth, with few sites and with more. Otherwise the particles first come
+# to rest, in these rounds.
+GOOD, GOOD_WITH_MANY, FEW, ROUNDS = 0.15, 0.3, 16, (2, 4, 8)
+# Once the posterior is found, what has a lower log share than this needs no emphasis.
+NEGLIGIBLE = -45.0
+
+
+class Explored(NamedTuple):
+    """`particles` are spread as the `target` is. `log_floor` is what the runs show ln P(e) to reach."""
+
+    mixture: MixtureProposal
+    target: Heated
+    particles: Particles
+    log_floor: float
+
+
+class _Trial(NamedTuple):
+    """Draws from a mixture, the emphasis that they call for, and the mixture with the shares that suit it."""
+
+    draws: Population
+    target: Heated
+    mixture: MixtureProposal
+    worth: float  # of one draw from that
+
+    @classmethod
+    def of(cls, mixture: MixtureProposal, rng: np.random.Generator) -> "_Trial":
+        particles, parts = mixture.draw(TRIAL_DRAWS, rng)
+        draws = Population(particles, importance_weights(particles, parts))
+        target = Heated(mixture.space, 1.0, *draws, NEGLIGIBLE)
+        weights, belonging = _weights(draws, target), exp(np.nan_to_num(parts - log_sum(parts, 0), nan=-1e300))
+        shares = 0.75 * belonging @ weights + 0.25 * mixture.shares
+        gains = np.maximum((shares / mixture.shares) @ belonging, 1e-9)
+        worth = 1 / (TRIAL_DRAWS * float(weights @ (weights / gains)))
+        return cls(draws, target, MixtureProposal(mixture.space, mixture.components, shares), worth)
+
+    def start(self, others: Population, rng: np.random.Generator, count: int) -> Particles:
+        """Return particles that are spread as the target is: from the `others`, unless the draws are worth more."""
+        pairs = [(own.particles, _weights(own, self.target)) for own in (others, self.draws)]
+        particles, weights = min(pairs, key=lambda own: float(own[1] @ own[1]))
+        return particles.take(resampled(weights, count, rng))
+
+
+def importance_weights(particles: Particles, log_parts: Floats) -> Floats:
+    log_weights = strictly(particles.log_joint) - log_sum(log_parts, 0)
+    return np.where(log_weights < math.inf, log_weights, -math.inf)
+
+
+def _weights(population: Population, target: Heated) -> Floats:
+    logs = np.fmax(population.log_weights + target.emphasis(population.particles), -1e200)
+    weights = exp(logs - logs.max())
+    return np.asarray(weights / weights.sum())
+
+
+def _fitted(space: Space, particles: Particles, most: int = 12) -> MixtureProposal:
+    return fitted(space, particles, np.asarray(particles.log_likelihood > IMPOSSIBLE, float), most)
+
+
+class Exploration:
+    def __init__(self, space: Space, seed: int, poll: Callable[[], None]) -> None:
+        self.space, self.seed, self.poll = space, seed, poll
+        self.count = min(1800 + 20 * (len(space.numbers) + len(space.states)), TRIAL_DRAWS // 2)
+
+    def _moves(self, space: Space, effort: float, *job: int) -> Moves:
+        return Moves(space, effort, np.random.default_rng([self.seed, 0, *job]), self.poll)
+
+    def explored(self) -> Explored:
+        space, runs, moves = self.space, self._runs(), self._moves(self.space, 1, 0)
+        total, floor = runs[-1].log_total, runs[-2].log_total - OVERSHOOT
+        pool = Population.joined(own.scaled(-max(own.log_total, floor) - math.log(len(runs))) for own in runs)
+        mixture, others = _fitted(space, pool.particles), list[Population]()
+        for rare, beyond in list(self._rare_sides(pool)):
+            # Its own run knows the side best.
+            pool = pool._replace(log_weights=np.where(beyond, -math.inf, pool.log_weights))
+            mixture, others = mixture.joined(_fitted(space, rare.particles, 6), 0.3), [*others, rare.scaled(-total)]
+        trial = _Trial.of(mixture, moves.rng)
+        particles = trial.start(Population.joined([pool, *others]), moves.rng, 2 * self.count)
+        if trial.worth < (GOOD_WITH_MANY if len(space.weighed) > FEW else GOOD):
+            target, mixture = trial.target, trial.mixture
+            particles = moves.settled(moves.moved(particles, mixture, target, leaping=True), target, ROUNDS)
+            second = _fitted(space, particles, 12 + 2 * len(mixture.components))
+            trial = _Trial.of(second.joined(mixture, 0.25), moves.rng)
+            particles = trial.start(Population(particles, -target.emphasis(particles)), moves.rng, 2 * self.count)
+        return Explored(trial.mixture.defended(), trial.target, particles, floor)
+
+    def _runs(self) -> list[Population]:
+        """Return runs, the best last, of which at least two found all that any did."""
+        space, runs = self.space, list[Population]()
+        # Chance alone sets their ln P(e) further apart in more dimensions.
+        agreeing = 0.8 + len(space.weighed) / 25
+        for i in range(MOST_RUNS):
+            run = tempered(space, self.count, self._moves(space, 1 + max(i - 1, 0) / 2, 1, i))
+            runs = sorted([*runs, *filter(None, [run])], key=lambda own: own.log_total)
+            if len(runs) > 1 and runs[-1].log_total < IMPOSSIBLE:
+                raise TooFewSamples(
+                    "No draw agrees with the findings, which are very rare or impossible. Check them, or give wider "
+                    "intervals."
+                )
+            if len(runs) > 1 and runs[-1].log_total - runs[-2].log_total < agreeing:
+                return [own for own in runs if own.log_total > IMPOSSIBLE]
+        raise TooFewSamples(
+            f"{MOST_RUNS} runs of sequential Monte Carlo (seed {self.seed}) disagree about how probable the findings "
+            "are, so all may have missed something. Give wider intervals, or observe fewer variables.",
+            1.0,
+        )
+
+    def _rare_sides(self, pool: Population) -> Iterator[tuple[Population, Any]]:
+        """Yield a run that is held to each rare side of a threshold, and which particles of the `pool` are there."""
+        space, sides = self.space, []
+        for margin, _ in margins_above(space.quantities):
+            own = margin.value(space.named(pool.particles), pool.particles.size)
+            sides += [(margin, side, (side.low <= own) & (own <= side.high)) for side in SIDES]
+        rare = [own for own in sides if exp(pool.log_weights) @ own[2] < RARE_SIDE]
+        for i, (margin, side, beyond) in enumerate(sorted(rare, key=lambda own: own[2].sum())[:MOST_SIDES]):
+            held = Space(space.hybrid.with_finding(margin, side), space.quantities)
+            run = tempered(held, self.count, self._moves(held, 1, 2, i))
+            if run and run.log_total > IMPOSSIBLE:
+                yield Population(space.adopted(held, run.particles), run.log_weights), beyond
