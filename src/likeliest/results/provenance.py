@@ -15,12 +15,12 @@ def method_name(method: str) -> str:
 
 @dataclass(frozen=True)
 class Sampling:
-    """The run behind an estimate. Its `method`, `samples` and `seed` repeat it.
+    """The run behind an estimate. Its `seed` repeats it.
 
     Attributes:
         method: The sampler, or quadrature.
         samples: The draws that were made, rejected ones too; or the points that quadrature looked at.
-        effective_samples: How many independent draws from the posterior they are worth: (Σw)² / Σw².
+        effective_samples: How many independent draws from the posterior they are worth.
         acceptance_rate: The share of the draws whose weight is not 0.
         seed: As given, or as picked at random.
         stopped_by: Whichever of the three limits came first.

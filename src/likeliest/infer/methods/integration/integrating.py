@@ -13,6 +13,7 @@ from likeliest.infer.methods.integration.borders import Border
 from likeliest.infer.methods.integration.hybrid import Hybrid, sites_of
 from likeliest.infer.methods.integration.sites import Site
 from likeliest.infer.methods.method import Method
+from likeliest.infer.methods.sampling.estimates import check_joint_size
 from likeliest.infer.methods.sampling.runs import Run
 from likeliest.infer.problem import Problem, ZeroTotal
 from likeliest.infer.settings import Settings
@@ -121,6 +122,7 @@ class Integrating(Method):
 
     def joint(self) -> Posterior[Any]:
         problem = self.problem
+        check_joint_size(problem.graph.cells(problem.targets))
         found = self._ask([problem.targets], ())
         p, errors, _ = found.summaries[0]
         return Posterior(tuple(problem.graph.nodes[v] for v in problem.targets), p, errors, found.sampling)

@@ -18,6 +18,16 @@ from likeliest.support import wording
 MOST_JOINT_CELLS = 1 << 20
 
 
+def check_joint_size(cells: int) -> None:
+    if cells > MOST_JOINT_CELLS:
+        raise TooLarge(
+            f"The joint table has {wording.cells(cells)} cells, and an estimate has at most {MOST_JOINT_CELLS:,}. "
+            "Ask about fewer variables, for their marginals, or for the draws themselves with `sample`.",
+            cells,
+            MOST_JOINT_CELLS,
+        )
+
+
 class SamplingMethod(Method):
     """It estimates tables from weighted draws. What the findings settle has no error."""
 
@@ -27,13 +37,7 @@ class SamplingMethod(Method):
 
     def joint(self) -> Posterior[Any]:
         graph, targets, codes = self.problem.graph, self.problem.targets, self.problem.findings.codes
-        if (cells := graph.cells(targets)) > MOST_JOINT_CELLS:
-            raise TooLarge(
-                f"The joint table has {wording.cells(cells)} cells, and an estimate has at most {MOST_JOINT_CELLS:,}. "
-                "Ask about fewer variables, for their marginals, or for the draws themselves with `sample`.",
-                cells,
-                MOST_JOINT_CELLS,
-            )
+        check_joint_size(graph.cells(targets))
         tally, sampling = self._tally([targets])
         p, errors = (own[1:] for own in tally.estimates())
         unsettled = np.ones(1) * any(codes[v] < 0 and graph.cardinality[v] > 1 for v in targets)
