@@ -121,6 +121,8 @@ class Exploration:
                     "No draw agrees with the findings, which are very rare or impossible. Check them, or give wider "
                     "intervals."
                 )
+            if len(runs) > 1 and runs[-1].log_total - runs[-2].log_total >= agreeing:
+                runs = sorted(map(self._rescaled, runs), key=lambda own: own.log_total)
             if len(runs) > 1 and runs[-1].log_total - runs[-2].log_total < agreeing:
                 return [own for own in runs if own.log_total > IMPOSSIBLE]
         raise TooFewSamples(
@@ -128,6 +130,16 @@ class Exploration:
             "are, so all may have missed something. Give wider intervals, or observe fewer variables.",
             1.0,
         )
+
+    def _rescaled(self, run: Population) -> Population:
+        """A run's own total is noisy where a narrow peak came up late. Fresh draws can tell what it has found."""
+        if run.log_total < IMPOSSIBLE:
+            return run
+        rng = self._moves(self.space, 1, 3).rng
+        logs = importance_weights(*_fitted(self.space, run.particles).draw(self.count, rng))
+        total = float(log_sum(logs))
+        reliable = 2 * total - log_sum(2 * logs) > math.log(self.count / 20)
+        return run.scaled(total - math.log(self.count) - run.log_total) if reliable else run
 
     def _rare_sides(self, pool: Population) -> Iterator[tuple[Population, Any]]:
         """Yield a run that is held to each rare side of a threshold, and which particles of the `pool` are there."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from likeliest.infer.methods.integration.hybrid import Hybrid
 from likeliest.infer.methods.integration.log_tables import LogTable, Scope, union
-from likeliest.infer.methods.integration.panels import Axis, Panels
+from likeliest.infer.methods.integration.panels import Axis
 from likeliest.infer.methods.integration.sites import Site, SiteLaw, strictly
 from likeliest.model.kinds.densities import STANDARD_NORMAL
 from likeliest.support.arrays import Floats
@@ -130,36 +130,57 @@ class Grid:
             # No point can hold more than all of the probability, however wide its panel.
             most = LogTable(scope[:1], -self.axes[site.rank].log_weights()).over(scope)
             logs = np.minimum(logs, most)
-        peaks = {v: own for axis, v in enumerate(scope) if (own := _peaks(guide, axis, self.axes[v])) is not None}
         hopeful, doubtful = logs, {}
-        if peaks:
-            ceiling = self.conditional(site).ceiling().reshape(self.shape(inputs)) if site.kind == "number" else 0.0
-            if site.span and not site.pinned and scope == inputs:
-                ceiling = np.minimum(ceiling + np.log(site.span.high - site.span.low) * (not site.below), 0.0)
-            ceiling = np.minimum(np.nan_to_num(ceiling, nan=-math.inf, posinf=0.0, neginf=-math.inf), most)
-            short = logs < ceiling - 1
+        if peaks := self._peaks(site, guide):
+            ceiling = self._ceiling(site).over(scope)
             for v, peak in peaks.items():
-                doubtful[v] = _widened(peak & short, scope.index(v))
-                hopeful = np.where(doubtful[v], np.maximum(logs, ceiling), hopeful)
+                # Between two points the spread may be either's.
+                highest = np.minimum(_widened(ceiling, scope.index(v)), most)
+                doubtful[v] = _widened(peak & (logs < highest - 1), scope.index(v))
+                hopeful = np.where(doubtful[v], np.maximum(hopeful, highest), hopeful)
         return GridFactor(LogTable(scope, logs), LogTable(scope, hopeful), doubtful, invalid)
 
+    def _peaks(self, site: Site, guide: Floats) -> dict[int, Any]:
+        """Mark along each axis the peaks of a factor, and where the middle of a distribution passes its finding."""
+        scope, peaks, sides = self.layout.factors[site], {}, None
+        if site.kind == "number" and scope == self.layout.inputs[site]:
+            sides = self.conditional(site).sides().reshape(guide.shape)
+        for axis, v in enumerate(scope):
+            if self.axes[v].varies:
+                marks = _peaks(np.moveaxis(guide, axis, 0), self.axes[v])
+                if sides is not None and self.axes[v].smooth:
+                    own, logs = np.moveaxis(sides, axis, 0), np.moveaxis(guide, axis, 0)
+                    passing = (own[1:] * own[:-1] < 0) & (np.abs(logs[1:] - logs[:-1]) > 0.5)
+                    marks[1:] |= passing & (logs[1:] >= logs[:-1])
+                    marks[:-1] |= passing & (logs[1:] < logs[:-1])
+                peaks |= {v: np.moveaxis(marks, 0, axis)} if marks.any() else {}
+        return peaks
 
-def _peaks(logs: Floats, axis: int, points: Axis) -> Any:
-    """Mark the points that are higher than both neighbours and far above one, and the ends that are still rising."""
-    if not isinstance(points, Panels) and not points.open_ends.any():
-        return None
-    logs = np.moveaxis(logs, axis, 0)
+    def _ceiling(self, site: Site) -> LogTable:
+        """Return about the most that a factor could be near each cell of its inputs."""
+        inputs = self.layout.inputs[site]
+        if site.kind != "number":
+            return LogTable((), np.zeros(()))
+        logs = self.conditional(site).ceiling().reshape(self.shape(inputs))
+        if site.span and not site.pinned and self.layout.factors[site] == inputs:
+            logs = np.minimum(logs + (0.0 if site.below else np.log(site.span.high - site.span.low)), 0.0)
+        return LogTable(inputs, np.nan_to_num(logs, nan=-math.inf, posinf=0.0, neginf=-math.inf))
+
+
+def _peaks(logs: Floats, points: Axis) -> Any:
+    """Mark the rows that are higher than both neighbours and far above one, and the ends that are still rising."""
     rise, peaks = logs[1:] - logs[:-1], np.zeros_like(logs, bool)
-    if isinstance(points, Panels):
+    if points.smooth:
         peaks[1:-1] = (rise[:-1] > 0) & (rise[1:] <= 0) & ((rise[:-1] > 1) | (rise[1:] < -1))
     if len(rise):
         peaks[0], peaks[-1] = (rise[0] < -1e-6) & points.open_ends[0], (rise[-1] > 1e-6) & points.open_ends[1]
-    return np.moveaxis(peaks, 0, axis) if peaks.any() else None
+    return peaks
 
 
-def _widened(marks: Any, axis: int) -> Any:
-    marks = np.moveaxis(marks, axis, 0)
-    wider = marks.copy(order="K")
-    wider[1:] |= marks[:-1]
-    wider[:-1] |= marks[1:]
+def _widened(cells: Any, axis: int) -> Any:
+    """Give each cell the most of itself and its neighbours along an axis."""
+    cells = np.moveaxis(cells, axis, 0)
+    wider = cells.copy(order="K")
+    np.maximum(wider[1:], cells[:-1], out=wider[1:])
+    np.maximum(wider[:-1], cells[1:], out=wider[:-1])
     return np.moveaxis(wider, 0, axis)

@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -186,11 +187,19 @@ class SiteLaw:
             raise no_density(self.site)
         return logs
 
+    @cached_property
+    def middle(self) -> Floats:
+        return self.whole.quantile(0.0)
+
+    def sides(self) -> Floats:
+        """Return -1 where the range lies below the median, 1 where above, and else 0."""
+        return self._spread(np.sign(np.clip(self.middle, self.low, self.high) - self.middle))
+
     def ceiling(self) -> Floats:
         """About the most that the log likelihood, or with no finding the log density, could be by a shift."""
         if isinstance(self.law, Truncated) and self.site.below:
             return np.zeros(self.count)
-        peak = self.whole.log_density(self.whole.quantile(0.0)) + (self.log_slope if self.site.pinned else 0.0)
+        peak = self.whole.log_density(self.middle) + (self.log_slope if self.site.pinned else 0.0)
         return self._spread(peak)
 
     def _softened(self, logs: Any, low: Any, high: Any) -> Floats:
@@ -198,7 +207,7 @@ class SiteLaw:
             least, most = self.whole.support()
             miss = np.maximum(least - high, low - most)
             if (zero & (miss < 0)).any():
-                middle = self.whole.quantile(0.0)
+                middle = self.middle
                 miss = np.where(miss < 0, np.maximum(np.maximum(low - middle, middle - high), 0.0), miss)
             logs = np.where(zero, penalty(np.nan_to_num(miss, nan=0.0)), logs)
         return self._spread(logs)
