@@ -15,6 +15,8 @@ from likeliest.infer.methods.integration.site_moves import SiteMoves
 
 # Distances, where a fresh draw is 1: of all the moves in one go, and of a slow one.
 FAR_ENOUGH, SLOW = 0.5, 0.13
+# With no more sites than this, a step reaches as far as a slide of the hubs does.
+MANY = 12
 # An average that moves by this many standard errors has drifted.
 DRIFT = 6.0
 
@@ -56,7 +58,7 @@ class Moves:
             travelled += float(np.mean(sizes * offer(others)))
             if leaping:
                 travelled += float(np.mean(offer(mixture.draw(others.size, rng)[0].take(rng.permutation(others.size)))))
-            if self.space.n_hubs:
+            if self.space.n_hubs and len(self.space.weighed) > MANY:
                 offer(*mixture.slide(particles, parts, rng))
             if (sweeping := sweeping or travelled < SLOW * done) or travelled > FAR_ENOUGH * self.effort:
                 break
