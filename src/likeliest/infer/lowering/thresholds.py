@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from likeliest.errors import ImpossibleEvidence, ModelError, TooFewSamples
+from likeliest.errors import ImpossibleEvidence, ModelError, TooFewSamples, TooLarge
 from likeliest.infer.lowering.bayes_ball import reach
 from likeliest.infer.lowering.expectations import expectations, log_evidence, room_left, summed
 from likeliest.infer.lowering.influence_diagram import Choices, InfluenceDiagram, Policies
@@ -24,6 +24,7 @@ from likeliest.model.kinds.continuous import Numeric, Values
 from likeliest.model.kinds.decisions import Utility
 from likeliest.model.kinds.linear import Given
 from likeliest.support.arrays import Floats
+from likeliest.support.wording import quote
 
 Mask = NDArray[np.bool_]
 
@@ -35,7 +36,9 @@ REACH, QUANTILE_REACH = 8, 3
 AT_ONCE, EXACTLY, ESTIMATED = 8, 4, 1
 # A range that stands for a point, and the narrowest bracket around a threshold, as shares of the points' distance.
 POINT, PINNED, PINNED_ROUGHLY = 1e-6, 1e-11, 1e-4
-MOST_ROUNDS, MOST_MODES, POINTS_FOR_STEPS = 60, 32, 1 << 15
+MOST_ROUNDS, MOST_MODES, POINTS_FOR_STEPS, MOST_TURNS = 60, 32, 1 << 15, 512
+# A curve is bent if it leaves its chord by this share of its size.
+BENT = 0.4
 
 
 def near_best(total: Floats, slack: Floats) -> Mask:
@@ -107,7 +110,7 @@ class ThresholdSearch:
         return xs, self._at(xs)
 
     def _steps(self, xs: Floats) -> Floats:
-        """Return points on both sides of each jump in a utility of the number itself. It may pay in a narrow window."""
+        """Return points at each jump and peak in a utility of the number itself. It may pay in a narrow window."""
         diagram, found = self.diagram, [np.zeros(0)]
         fine = np.interp(np.linspace(0, len(xs) - 1, POINTS_FOR_STEPS), np.arange(len(xs)), xs)
         for name in self.utilities:
@@ -125,8 +128,14 @@ class ThresholdSearch:
                     values = np.nan_to_num(formula._draw(along, np.random.default_rng(0)), neginf=-1e100)
                     rises = np.pad(np.abs(np.diff(values)), 1)
                     jumps = rises[1:-1] > 8 * np.minimum(rises[:-2], rises[2:]) + 1e-9 * np.abs(values[1:])
-                at = np.flatnonzero(jumps[1:-1])[: 4 * MOST_MODES] + 1
-                found += [fine[at], fine[at + 1]]
+                    signs = np.sign(np.diff(values)) * (rises[1:-1] > 1e-12 * np.abs(values[1:]))
+                at, turns = np.flatnonzero(jumps[1:-1]) + 1, np.flatnonzero(signs[1:] * signs[:-1] < 0) + 1
+                if len(turns) > MOST_TURNS:
+                    raise TooLarge(
+                        f"{quote(name)} rises and falls over {MOST_TURNS} times along {quote(self.number)}, which is "
+                        "too often for a policy. Let the decision see that number in bins."
+                    )
+                found += [fine[at[: 4 * MOST_MODES]], fine[at[: 4 * MOST_MODES] + 1], fine[turns]]
         return np.concatenate(found)
 
     def _at(self, xs: Floats) -> Floats:
@@ -193,13 +202,23 @@ class ThresholdSearch:
             at = max(math.ceil(at), low + 1) if self.modes.whole else at
             at = 0.0 if settled and abs(at) < least[i] else max(at, math.nextafter(low, math.inf))
             stretches.append(ChoiceRange(max(at, math.nextafter(stretches[-1].start, math.inf)), new))
-        # An option that closes in fast enough may take the lead between two points.
+        # An option that closes in fast enough, or swerves, may take the lead between two points.
         behind = total.max(axis=1, keepdims=True) - total
         before, here, after = behind[:-2], behind[1:-1], behind[2:]
         dips = (here < before) & (here <= after) & (2 * here < np.maximum(before, after)) & (here > 2 * slack[1:-1])
-        for i in np.flatnonzero(dips.any(axis=1) & (xs[2:] - xs[:-2] > 1e3 * least[1:-1])).tolist():
+        hiding = (dips | _bends(xs, total, slack)).any(axis=1)
+        for i in np.flatnonzero(hiding & (xs[2:] - xs[:-2] > 1e3 * least[1:-1])).tolist():
             wanted += [(xs[i] + xs[i + 1]) / 2, (xs[i + 1] + xs[i + 2]) / 2]
         return stretches
+
+
+def _bends(xs: Floats, total: Floats, slack: Floats) -> Mask:
+    """Whether each option's distance from the best one at each inner point is far from straight around there."""
+    inner, best = np.arange(1, len(xs) - 1), total[1:-1].argmax(axis=1)
+    before, here, after = (total[inner + i] - total[inner + i, best, None] for i in (-1, 0, 1))
+    noise = sum(slack[inner + i] + slack[inner + i, best, None] for i in (-1, 0, 1))
+    chord = before + (after - before) * ((xs[1:-1] - xs[:-2]) / (xs[2:] - xs[:-2]))[:, None]
+    return np.asarray(np.abs(here - chord) > BENT * np.abs([before, here, after]).max(axis=0) + 2 * noise)
 
 
 def _runs(best: Mask) -> Iterator[tuple[int, Mask]]:

@@ -13,11 +13,15 @@ from typing import Any
 import numpy as np
 from scipy.special import log_ndtr, ndtr, ndtri, ndtri_exp
 
+from likeliest.errors import QueryError
+from likeliest.model.kinds import tails
 from likeliest.model.kinds.continuous import _counts
 from likeliest.support.arrays import Floats, Ints
 
 # SciPy finds the quantiles of a count through 1 − p, which has no digits left past this score.
 _FARTHEST_COUNT = 6.5
+# Past these scores a tail has lost its digits: in a float, and where it is worked out as 1 − cdf.
+_FARTHEST, _FARTHEST_BY_CDF = 37.0, 5.5
 
 
 class Law:
@@ -40,12 +44,20 @@ class Law:
         """Return the scores between which the numbers from `low` to `high` lie."""
         # A number that has a probability of its own may lie on the lower end.
         low = low - 1e-12 * np.maximum(np.abs(low), 1.0) if self.countable else np.nextafter(low, -math.inf)
+        if not self.countable:
+            # An interval that only touches an end of the support, as far as rounding tells, has no probability.
+            least, most = self.support()
+            slack = np.where(least < most, 1e-15, -1e-15)
+            low = np.where(low >= most - slack * np.abs(most), np.nextafter(most + 1e-15 * np.abs(most), math.inf), low)
+            high = np.where(
+                high <= least + slack * np.abs(least), np.minimum(high, least - slack * np.abs(least)), high
+            )
         open_below, open_above = np.all(low == -math.inf), np.all(high == math.inf)
         return low if open_below else self.score(low), high if open_above and not open_below else self.score(high)
 
     def log_between(self, low: Any, high: Any) -> Floats:
         """Return ln P(low ≤ X ≤ high)."""
-        return log_normal_between(*self.scores(low, high))
+        return Truncated(self, low, high).log_mass
 
 
 @np.errstate(all="ignore")
@@ -131,6 +143,12 @@ class Truncated(Law):
         self.inner, self.low, self.high, self.countable = inner, low, high, inner.countable
         self.first, self.last = inner.scores(low, high)
         self.log_mass = log_normal_between(self.first, self.last)
+        with np.errstate(all="ignore"):
+            if not self.countable and (narrow := np.less(self.last - self.first, 1e-5)).any():
+                # The difference of two such scores has few digits, and the density hardly changes between them.
+                logs = np.broadcast_arrays(*map(inner.log_density, (low, (low + high) / 2, high)))
+                even = narrow & (np.ptp(logs, axis=0) < 1e-3) & (low < high) & (self.last >= self.first)
+                self.log_mass = np.where(even, logs[1] + np.log(high - low), self.log_mass)
 
     def log_density(self, x: Any) -> Floats:
         return np.where((self.low <= x) & (x <= self.high), self.inner.log_density(x) - self.log_mass, -math.inf)
@@ -147,10 +165,19 @@ class Truncated(Law):
         # Where the range cannot be reached, any valid value will do.
         values = self.inner.quantile(np.where(self.log_mass == -math.inf, 0.0, own))
         low, high = (np.ceil(self.low), np.floor(self.high)) if self.countable else (self.low, self.high)
-        # So far out that no quantile can be had, all the probability is at the near end.
-        values = np.where(np.isnan(values) & (np.abs(own) > 30), np.where(own > 0, low, high), values)
+        if (lost := np.isnan(values) & (np.abs(own) > 7)).any():
+            values = np.where(lost, self._far_quantile(own, np.where(own > 0, low, high), lost), values)
         outside = ((values < self.low) | (values > self.high)) & (self.log_mass > -math.inf)
         return np.where(outside, np.clip(values, low, high), values)
+
+    def _far_quantile(self, scores: Floats, near: Floats, lost: Any) -> Floats:
+        """Newton's method from the near end of the range, for scores whose tail is too small for a float."""
+        lost, values = lost & (np.maximum(self.first, -self.last) > 5), near
+        for _ in range(6 * (bool(lost.any()) and not self.countable)):
+            reached = self.inner.score(values)
+            step = (scores - reached) * np.exp(STANDARD_NORMAL.log_density(reached) - self.inner.log_density(values))
+            values = np.where(lost & np.isfinite(step), np.clip(values + step, self.low, self.high), values)
+        return values
 
     def support(self) -> tuple[Any, Any]:
         low, high = self.inner.support()
@@ -192,6 +219,16 @@ class _Scipy(Law):
     def __init__(self, family: Any, shapes: Sequence[Any] = ()) -> None:
         self.family, self.shapes, self.countable = family, shapes, _counts(family)
         self.newer = not hasattr(family, "rvs")
+        self.name = getattr(family, "name", "") if type(family).__module__.startswith("scipy.") else ""
+
+    def _lacks(self, method: str) -> bool:
+        """Whether the family leaves it to SciPy's general way."""
+        return getattr(getattr(type(self.family), method, None), "__module__", "").endswith("_distn_infrastructure")
+
+    def tabulated(self) -> Law:
+        plain = self.countable and self.name and self._lacks("_ppf") and all(np.ptp(own) == 0 for own in self.shapes)
+        table = plain and tails.count_table(self.name, tuple(float(own.flat[0]) for own in self.shapes))
+        return _Tabulated(self, table) if table else self
 
     def _call(self, older: str, newer: str, x: Any, where: Any = None) -> Floats:
         """With `where`, the result has only those entries, and no others are worked out if that can be helped."""
@@ -205,7 +242,12 @@ class _Scipy(Law):
     @np.errstate(all="ignore")
     def log_density(self, x: Any) -> Floats:
         name = "logpmf" if self.countable else "logpdf"
-        return self._call(name, name, x)
+        logs = self._call(name, name, x)
+        if self.name in tails.FAR_LOG_DENSITIES and (lost := logs < -700).any():
+            low, high = self.support()
+            lost &= (low <= x) & (x <= high) & ((x == np.floor(x)) | (not self.countable))
+            logs = np.where(lost, np.fmax(tails.FAR_LOG_DENSITIES[self.name](x, *self.shapes), -math.inf), logs)
+        return logs
 
     @np.errstate(all="ignore")
     def score(self, x: Any) -> Floats:
@@ -214,18 +256,38 @@ class _Scipy(Law):
         scores = np.array(ndtri(self._call("cdf", "cdf", x)))
         if (upper := scores > 3).any():
             scores[upper] = -ndtri(self._call("sf", "ccdf", x, upper))
-        if np.isinf(scores).any():
-            low, high = self.support()
-            for sign, names in ((-1, ("logcdf", "logcdf")), (1, ("logsf", "logccdf"))):
-                if (lost := (scores == sign * math.inf) & (low < x) & (x < high)).any():
-                    scores[lost] = -sign * ndtri_exp(self._call(*names, x, lost))
+        by_cdf = self._lacks("_sf") and not self.countable
+        for sign, farthest in ((-1, _FARTHEST), (1, _FARTHEST_BY_CDF if by_cdf else _FARTHEST)):
+            if (lost := (sign * scores > farthest) & np.isfinite(x)).any():
+                low, high = self.support()
+                if (lost := lost & ((low < x) | ((low == x) & self.countable)) & (x < high)).any():
+                    scores[lost] = -sign * ndtri_exp(self._log_tail(x, sign, lost))
         return scores
+
+    def _log_tail(self, x: Any, sign: int, where: Any) -> Floats:
+        """Return the log of the probability above each `x` that is `where`, or with a `sign` of -1 up to it."""
+        own, newer = ("logsf", "logccdf") if sign > 0 else ("logcdf", "logcdf")
+        if self.newer or not self._lacks(f"_{own}"):
+            logs = self._call(own, newer, x, where)
+            if self.newer or np.isfinite(logs).all():
+                return logs
+        x, end, *shapes = (np.broadcast_to(a, where.shape)[where] for a in (x, self.support()[sign > 0], *self.shapes))
+        density = _Scipy(self.family, shapes).log_density
+        if self.countable:
+            return tails.log_sum_beyond(density, np.floor(x) + (sign > 0), sign)
+        return tails.log_beyond(density, x, end)
 
     @np.errstate(all="ignore")
     def quantile(self, score: Any) -> Floats:
         # Root finders warn of the extreme parameters that the widest draws bring.
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-            return self._quantile(score)
+            try:
+                return self._quantile(score)
+            except RuntimeError as error:
+                raise QueryError(
+                    f"SciPy cannot find the quantiles of a {self.name or 'custom'} distribution here. Give it fixed "
+                    "parameters, or use another family."
+                ) from error
 
     def _quantile(self, score: Any) -> Floats:
         values = np.array(self._call("ppf", "icdf", ndtr(np.minimum(score, 3))))
@@ -234,17 +296,19 @@ class _Scipy(Law):
             nearer = np.minimum(score, _FARTHEST_COUNT) if self.countable else score
             values[upper] = self._call("isf", "iccdf", ndtr(-nearer), upper)
         if self.countable and (far := score > _FARTHEST_COUNT).any():
-            values[far] = self._far_count(values, ndtr(-score[far]), far)
+            values[far] = self._far_count(values, log_ndtr(-score[far]), far)
+            score = np.minimum(score, _FARTHEST_COUNT)
         return np.where(np.isfinite(values) & (np.abs(score) < 37.5), values, math.nan)
 
-    def _far_count(self, values: Floats, tail: Floats, far: Any) -> Floats:
-        """Return the least counts with no more than `tail` above them, by doubling a step and then halving it."""
+    def _far_count(self, values: Floats, log_tail: Floats, far: Any) -> Floats:
+        """Return the least counts with no more than a tail above them, by doubling a step and then halving it."""
 
         def short(counts: Floats) -> Any:
             values[far] = counts
-            return self._call("sf", "ccdf", values, far) > tail
+            logs = self._call("logsf", "logccdf", values, far)
+            return (self._log_tail(values, 1, far) if log_tail.min() < -700 else logs) > log_tail
 
-        low, step = values[far] - 1, np.ones(len(tail))
+        low, step = values[far] - 1, np.ones(len(log_tail))
         while (more := short(low + step) & (step < 2.0**52)).any():
             step[more] *= 2
         while (step > 1).any():
@@ -257,6 +321,25 @@ class _Scipy(Law):
         return low, high
 
 
+class _Tabulated(Law):
+    countable = True
+
+    def __init__(self, law: Law, table: tails.CountTable) -> None:
+        self.law, self.table = law, table
+
+    def log_density(self, x: Any) -> Floats:
+        return self.law.log_density(x)
+
+    def score(self, x: Any) -> Floats:
+        return self.table.score(x)
+
+    def quantile(self, score: Any) -> Floats:
+        return self.table.quantile(score)
+
+    def support(self) -> tuple[Any, Any]:
+        return self.law.support()
+
+
 def normal(mean: Any, std: Any) -> Law:
     return Affine(STANDARD_NORMAL, mean, np.where(np.less(std, 0), math.nan, std))
 
@@ -267,7 +350,7 @@ def of_family(family: Any, *arguments: Any, **keywords: Any) -> Law:
     given = {"loc": 0.0, "scale": 1.0} | dict(zip(names, arguments, strict=False)) | keywords
     *shapes, shift, scale = (np.asarray(given[name], float) for name in names)
     if _counts(family):
-        return _Scipy(family, [*shapes, shift])
+        return _Scipy(family, [*shapes, shift]).tabulated()
     shapes = [own.flat[0] if own.size and (own == own.flat[0]).all() else own for own in shapes]
     inner: Law = _Scipy(family, shapes)
     if family.name in ("norm", "lognorm") and type(family).__module__.startswith("scipy."):

@@ -1,7 +1,7 @@
 """Finds the posterior by independent runs of tempering, which must agree, and fits a mixture to all that they found."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +22,8 @@ from likeliest.support.arrays import Floats
 TRIAL_DRAWS, MOST_RUNS = 8192, 6
 # A run's P(e) is unbiased, so by Markov's inequality two are seldom too high by this log.
 OVERSHOOT = 4.0
+# No more of the posterior may have been found by one run alone.
+FOUND_ONCE = 0.02
 # A side of a threshold with less probability gets a run of its own, up to so many.
 RARE_SIDE, MOST_SIDES = 0.005, 8
 # What a draw from the first mixture must be worth, with few sites and with more. Otherwise the particles first come
@@ -81,6 +83,17 @@ def _fitted(space: Space, particles: Particles, most: int = 12) -> MixturePropos
     return fitted(space, particles, np.asarray(particles.log_likelihood > IMPOSSIBLE, float), most)
 
 
+def _found_once(runs: Sequence[Population]) -> float:
+    """Return the share that one run has found far from all others. About as much is yet to be found (Good 1953)."""
+    lows, highs = (np.array([end(own.particles.scores, axis=1) for own in runs]) for end in (np.nanmin, np.nanmax))
+    total, share = log_sum(np.array([own.log_total for own in runs])), 0.0
+    for i, own in enumerate(runs):
+        low, high = np.delete(lows, i, 0).min(axis=0)[:, None], np.delete(highs, i, 0).max(axis=0)[:, None]
+        alone = np.abs(own.particles.scores - (low + high) / 2) > 0.75 * (high - low)
+        share += float(exp(own.log_weights - total) @ alone.any(axis=0))
+    return share
+
+
 class Exploration:
     def __init__(self, space: Space, seed: int, poll: Callable[[], None]) -> None:
         self.space, self.seed, self.poll = space, seed, poll
@@ -124,10 +137,12 @@ class Exploration:
             if len(runs) > 1 and runs[-1].log_total - runs[-2].log_total >= agreeing:
                 runs = sorted(map(self._rescaled, runs), key=lambda own: own.log_total)
             if len(runs) > 1 and runs[-1].log_total - runs[-2].log_total < agreeing:
-                return [own for own in runs if own.log_total > IMPOSSIBLE]
+                found = [own for own in runs if own.log_total > IMPOSSIBLE]
+                if _found_once(found) < FOUND_ONCE:
+                    return found
         raise TooFewSamples(
-            f"{MOST_RUNS} runs of sequential Monte Carlo (seed {self.seed}) disagree about how probable the findings "
-            "are, so all may have missed something. Give wider intervals, or observe fewer variables.",
+            f"{MOST_RUNS} runs of sequential Monte Carlo (seed {self.seed}) disagree about what explains the findings, "
+            "so all may have missed something. Give wider intervals, or observe fewer variables.",
             1.0,
         )
 

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from likeliest.errors import ModelError, QueryError
+from likeliest.infer.methods.integration.sharing import Terms
 from likeliest.infer.methods.integration.sites import IMPOSSIBLE, Site, Values, no_density
 from likeliest.infer.problem import Problem, ZeroTotal
 from likeliest.kernel.compiled import WEIGHTED
@@ -92,16 +93,18 @@ class Hybrid:
     """The `weighing` sites, the `wanted` ones, and their ancestors, parents first.
 
     A finding on a sum or a product is handed to one of its terms, which is then integrated exactly or drawn to fit:
-    conditional Monte Carlo (Asmussen and Glynn 2007, V.4).
+    conditional Monte Carlo (Asmussen and Glynn 2007, V.4). With `sharing`, it may be handed to several.
     """
 
-    def __init__(self, sites: Iterable[Site], wanted: Iterable[Site]) -> None:
+    def __init__(self, sites: Iterable[Site], wanted: Iterable[Site], sharing: bool = False) -> None:
         self.wanted = list(wanted)
         self._arrange([site for site in sites if site.span or site.log_likelihood is not None])
         scores = np.random.default_rng(0).standard_normal((len(self.sites), TRIAL_DRAWS))
         trial = self.simulate(scores, 0.3, checking=True)[0]
         for site in [site for site in self.sites if site.kind == "derived" and site.span]:
             self._hand_over(site, trial)
+        for term in [site for site in self.sites if site.below and sharing]:
+            self._share(term, trial)
 
     def _arrange(self, weighing: Sequence[Site]) -> None:
         self.weighing = weighing
@@ -135,28 +138,44 @@ class Hybrid:
         last = path[-1]
         if last.kind == "number":
             yield from [path] * (not last.counts and not last.may_be_plain)
-        elif last.kind == "derived" and isinstance(last.node, Equation) and len(path) < DEEPEST:
+        elif last.kind == "derived" and isinstance(last.node, Equation) and not last.rule and len(path) < DEEPEST:
             parents = {parent.node.name: parent for parent in last.parents}
             for name in solvable(last.node._tree, {name: site.node for name, site in parents.items()}):
                 yield from () if parents[name].span else self._paths([*path, parents[name]])
+
+    def _free_paths(self, site: Site) -> Iterator[list[Site]]:
+        """Yield those by which alone their number bears on the site."""
+        for path in self._paths([site]):
+            others = [parent for own in path for parent in own.parents if parent not in path]
+            if path[-1] not in reachable(lambda other: other.inputs, others):
+                yield path
 
     def _hand_over(self, site: Site, trial: Values) -> None:
         """The widest term fits the finding best. One that nothing else reads spares a dimension."""
         assert site.span
         best, widest, usual = None, -math.inf, _median(trial[site])
-        for *below, term in list(self._paths([site])):
-            term.below, term.span = below, Interval(usual, usual)
-            if term not in reachable(lambda other: other.inputs, term.inputs):
-                spare = all(len(self.children[own]) == 1 and own not in self.wanted for own in [*below[1:], term])
-                if (width := spare - _median(term.conditional(trial, TRIAL_DRAWS).ceiling())) > widest:
-                    best, widest = (term, below), width
-            term.below, term.span = (), None
+        for *below, term in self._free_paths(site):
+            law = replace(term, below=below, span=Interval(usual, usual)).conditional(trial, TRIAL_DRAWS)
+            spare = all(len(self.children[own]) == 1 and own not in self.wanted for own in [*below[1:], term])
+            if (width := spare - _median(law.ceiling())) > widest:
+                best, widest = (term, below), width
         if best:
             term, term.below = best
             term.span, site.span = site.span, None
             self._arrange([term if own is site else own for own in self.weighing])
         elif site.pinned and not site.counts:
             raise _no_number(site)
+
+    def _share(self, term: Site, trial: Values) -> None:
+        below, span = term.below, term.span
+        assert span
+        term.below, term.span = (), None
+        paths = [[*below, term], *(path for path in self._free_paths(below[0]) if path[-1] is not term)]
+        if rivals := Terms(paths, span).rivals(trial, TRIAL_DRAWS):
+            weight = Terms([paths[i] for i in (0, *rivals)], span).shared()
+            self._arrange([weight if own is term else own for own in self.weighing])
+        else:
+            term.below, term.span = below, span
 
     def is_seen_possible(self) -> bool:
         scores = 2 * np.random.default_rng(0).standard_normal((len(self.sites), TRIAL_DRAWS))

@@ -67,6 +67,8 @@ class Integral(NamedTuple):
 class Integrating(Method):
     """It works on what the fold has left. A large discrete part is summed by the kernel first."""
 
+    shares_findings = False
+
     def __init__(self, problem: Problem, settings: Settings, eliminator: Eliminator, run: Run) -> None:
         super().__init__(problem, settings, eliminator)
         self.run = run
@@ -88,7 +90,7 @@ class Integrating(Method):
             ]
         for scope in [border.variables] if border and singles else [[v] for v in singles]:
             quantities.append(Quantity([sites[v] for v in scope], problem.graph.cells(scope)))
-        hybrid = Hybrid(sites.values(), [site for own in quantities for site in own.sites])
+        hybrid = Hybrid(sites.values(), [site for own in quantities for site in own.sites], self.shares_findings)
         found = self._estimate(hybrid, quantities)
         summaries = list(found.summaries)
         if border and singles:

@@ -16,7 +16,7 @@ SIDES = Interval(-math.inf, -1e-300), Interval(1e-300, math.inf)
 
 
 class Margin(NamedTuple):
-    """The `site` is derived, and 0 at the threshold. A margin is `plain` if it is one number less a constant."""
+    """The `site` is derived, and 0 at the threshold. A grid misses no side of one that is `plain`."""
 
     site: Site
     plain: bool
@@ -41,8 +41,9 @@ def margins_above(quantities: Sequence[Quantity]) -> list[Margin]:
         for tree in _differences(site):
             node = with_tree(site.node, tree)
             parents = [named[name] for name in node.parents]
-            if any(parent.kind != "state" and not parent.constant for parent in parents):
+            free = [parent.kind for parent in parents if not parent.constant]
+            if free not in ([], ["state"]):
                 leaves = [part for part in walk(tree) if not isinstance(part, Call) or part.function not in "+-"]
-                plain = len(leaves) == 2 and len(parents) == 1 and parents[0].kind == "number"
+                plain = set(free) == {"state"} or (len(leaves) == 2 and free == ["number"])
                 margins[tree, *parents] = Margin(Site(node, parents, "derived"), plain)
     return list(margins.values())

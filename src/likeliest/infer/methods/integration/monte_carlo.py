@@ -44,6 +44,8 @@ FEWEST_STEPS, MOST_STEPS, MOST_CELLS = 4, 400, 1000
 
 
 class MonteCarlo(Integrating):
+    shares_findings = True
+
     def _poll(self) -> None:
         if self.settings.progress:
             self.settings.progress(0.0)
@@ -136,7 +138,7 @@ class MonteCarlo(Integrating):
         """The mixture is fitted to the findings' ancestors. What lies below them is drawn from its own distribution."""
         problem, above = self.problem, sorted(self.problem.needed(()))
         sites = sites_of(problem, above, {})
-        space = Space(Hybrid(sites.values(), sites.values()), ())
+        space = Space(Hybrid(sites.values(), sites.values(), sharing=True), ())
         (proposal, found), below = self._search(space), Weighting(problem, problem.targets, self.run.seed, NAME)
 
         @np.errstate(all="ignore")

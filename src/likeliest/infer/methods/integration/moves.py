@@ -62,6 +62,10 @@ class Moves:
                 offer(*mixture.slide(particles, parts, rng))
             if (sweeping := sweeping or travelled < SLOW * done) or travelled > FAR_ENOUGH * self.effort:
                 break
+        if self.space.peers:
+            others, log_factor = self.space.swapped(particles, rng)
+            gains = target.log_density(others) - target.log_density(particles) + log_factor
+            particles = particles.updated(others, (-rng.exponential(size=others.size) < gains) & (gains < math.inf))
         if not sweeping:
             return particles
         moves = SiteMoves(target, particles, self.steps, rng)

@@ -20,7 +20,7 @@ from likeliest.model.arcs import reachable
 from likeliest.model.kinds.densities import STANDARD_NORMAL
 from likeliest.support.arrays import Floats, Ints
 
-FEWEST_WAYS, MOST_HUBS = 4, 6
+FEWEST_WAYS, MOST_HUBS, FEWEST_PEERS = 4, 6, 5
 
 
 class Particles(NamedTuple):
@@ -96,6 +96,12 @@ class Space:
         ]
         draws = wide_draws(hybrid) if placeable else {}
         self.scales = {site: scale_of(site, draws) for site in placeable}
+        terms = (
+            tuple(u for u in _terms(site) if u in self.scales)
+            for site in hybrid.sites
+            if site in hybrid.above_findings and site.kind != "derived" or site.span
+        )
+        self.peers = [own for own in dict.fromkeys(terms) if len(own) >= FEWEST_PEERS]
 
     def named(self, particles: Particles) -> dict[Site, Floats]:
         return dict(zip(self.hybrid.sites, particles.values, strict=True))
@@ -165,6 +171,28 @@ class Space:
         states = particles.states - np.array(other.starts[:-1], np.int64)[:, None]
         return self.at_scores(particles.scores[[other.numbers[site] for site in self.numbers]], states)
 
+    def swapped(self, particles: Particles, rng: np.random.Generator) -> tuple[Particles, Floats]:
+        """Propose that two peers trade values, which a sum or a maximum cannot tell. Return also the log Jacobian."""
+        peers, count = self.peers[rng.integers(len(self.peers))], particles.size
+        first = rng.integers(len(peers), size=count)
+        second = (first + rng.integers(1, len(peers), size=count)) % len(peers)
+        values, points = particles.values[[site.rank for site in peers]], particles.scores.copy()
+        placed = np.zeros(points.shape, bool)
+        for k, site in enumerate(peers):
+            columns = np.flatnonzero((first == k) | (second == k))
+            placed[self.numbers[site], columns] = True
+            points[self.numbers[site], columns] = self.scales[site].place(
+                values[(first + second - k)[columns], columns]
+            )
+        states = particles.states - np.array(self.starts[:-1], np.int64)[:, None]
+        others = self.particles(points, placed, states, np.ones(particles.rows.shape), 0.0)
+
+        def log_slope(own: Particles, site: Site) -> Floats:
+            i = self.numbers[site]
+            return np.where(placed[i], own.log_slopes[i] + self.scales[site].log_slope(own.places[i]), 0.0)
+
+        return others, np.sum([log_slope(particles, site) - log_slope(others, site) for site in peers], axis=0)
+
     def _number(self, own: SiteLaw, scores: Floats, placed: Any, places: Floats, log_slopes: Floats) -> Floats:
         """Return the values, and fill in the coordinates. `scores` comes with the places of those that are `placed`."""
         if (scale := self.scales.get(own.site)) is None:
@@ -177,6 +205,12 @@ class Space:
         places[:] = np.where(placed, given, scale.place(values))
         log_slopes[:] = STANDARD_NORMAL.log_density(scores) - own.law.log_density(values) - scale.log_slope(places)
         return np.where(np.isfinite(scores), values, math.nan)
+
+
+def _terms(site: Site) -> list[Site]:
+    """Return what it depends on, looking through derived sites."""
+    above = reachable(lambda own: own.inputs if own is site or own.kind == "derived" else (), [site])
+    return sorted(above - {site}, key=lambda own: own.rank)
 
 
 def _ways(hybrid: Hybrid, site: Site) -> int:

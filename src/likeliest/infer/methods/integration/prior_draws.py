@@ -13,6 +13,7 @@ from scipy.special import ndtri
 
 from likeliest.infer.methods.integration.hybrid import Hybrid
 from likeliest.infer.methods.integration.log_tables import log_sum
+from likeliest.infer.methods.integration.margins import margins_above
 from likeliest.infer.methods.integration.particles import Particles, Space
 from likeliest.infer.methods.integration.sites import Site, strictly
 from likeliest.infer.methods.integration.surveys import exp
@@ -24,6 +25,7 @@ LEAST_LIKELY = 0.03
 LARGEST_BLOCK, MOST_TOTALS = 6, 12
 # The std of a wide score, the chance of a state at random, and the shifts in stds.
 WIDE, FLATNESS, SHIFTS = 3.5, 0.8, (-5.0, 2.5, 5.0)
+SEARCHABLE, FEWEST_A_SIDE = 60, 3
 FOR_BLOCKS, FOR_SHIFTS = 0.3, 0.15
 
 
@@ -31,7 +33,7 @@ def _log_bound(hybrid: Hybrid) -> float:
     """Return the log of the most that the likelihood can be. It is infinite where a finding has a density."""
     bound = 0.0
     for site in hybrid.weighing:
-        if site.kind == "number" and site.pinned and not site.counts:
+        if site.rule or (site.kind == "number" and site.pinned and not site.counts):
             return math.inf
         if site.log_table is not None and site.span:
             bound += float(site.log_table[:, int(site.span.low)].max())
@@ -55,11 +57,15 @@ class NearPrior:
         cells = np.array([(row, i) for row, block in enumerate(sorted(map(sorted, blocks))) for i in block]).T
         self.blocks = sparse.csr_array((np.ones(cells.shape[1]), tuple(cells)), shape=(len(blocks), len(own)))
         self.totals = [site for site, block in above.items() if block is None and site.node.continuous]
+        self.margins = [own.site for own in margins_above(space.quantities)]
+        self.wide_margins = [
+            site for site in self.margins if len(site.parents) > LARGEST_BLOCK or None in map(above.get, site.parents)
+        ]
         self.shifts, self.tilts = np.zeros((1, d)), np.ones((1, space.starts[-1]))
 
     @classmethod
     def of(cls, space: Space, count: int, rng: np.random.Generator) -> "NearPrior | None":
-        """Return None unless the findings are likely enough."""
+        """Return None unless the findings are likely enough, or if a search would find a side that these draws miss."""
         if (bound := _log_bound(space.hybrid)) == math.inf:
             return None
         self = cls(space)
@@ -68,13 +74,20 @@ class NearPrior:
         if log_sum(strictly(particles.log_likelihood)) - math.log(count) < bound + math.log(LEAST_LIKELY):
             return None
         self._aim(particles)
+        if len(space.numbers) + len(space.states) <= SEARCHABLE and self.margins:
+            values = space.named(self.draw(count, rng)[0])
+            margins = np.array([site.value(values, count) for site in self.margins])
+            if min((margins < 0).sum(axis=1).min(), (margins > 0).sum(axis=1).min()) < FEWEST_A_SIDE:
+                return None
         return self
 
     def _aim(self, particles: Particles) -> None:
         """Find the direction in which each total rises, by regressing its normal score on the coordinates."""
         count, marks = particles.size, particles.marks
-        totals = [site.rank for site in reversed(self.totals) if self.space.hybrid.is_read(site)][:MOST_TOTALS]
-        ranks = ndtri((particles.values[totals].argsort(axis=1).argsort(axis=1) + 0.5) / count)
+        values = self.space.named(particles)
+        totals = [site.value(values, count) for site in self.wide_margins[:MOST_TOTALS]]
+        totals += [values[site] for site in reversed(self.totals) if self.space.hybrid.is_read(site)][:MOST_TOTALS]
+        ranks = ndtri((np.reshape(totals, (-1, count)).argsort(axis=1).argsort(axis=1) + 0.5) / count)
         seen = marks.sum(axis=1)
         slopes, effects = ranks @ particles.scores.T / count, ranks @ marks.T / (seen + 5)
         lengths = np.sqrt(np.square(slopes).sum(axis=1) + np.square(effects) @ seen / count)[:, None]

@@ -7,10 +7,10 @@ can tell which way to go.
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -41,6 +41,11 @@ def strictly(logs: Floats) -> Floats:
     return np.where(logs > IMPOSSIBLE, logs, -math.inf)
 
 
+class Rule(NamedTuple):
+    inputs: Sequence[Site]
+    value: Callable[[Values, int], Floats]
+
+
 @dataclass(eq=False)
 class Site:
     """A "state" has a table, a "number" has a law, what is "derived" has no noise, and what is "given" no weight.
@@ -52,6 +57,7 @@ class Site:
         below: The derived sites, from the lowest up, through which this one answers for the span of the lowest.
         counts: Whether it is a number with probabilities, and not a density.
         may_be_plain: Whether a number has a density for some values of its parents, and none for others.
+        rule: What gives a derived site its value, in place of its node. With a span, that is its log likelihood.
         rank: Its place, parents first.
     """
 
@@ -65,6 +71,7 @@ class Site:
     below: Sequence[Site] = ()
     counts: bool = False
     may_be_plain: bool = False
+    rule: Rule | None = None
     rank: int = 0
 
     @property
@@ -86,7 +93,7 @@ class Site:
     def inputs(self) -> list[Site]:
         """Its parents, and those of the sites below it that it answers for."""
         others = (u for site in self.below for u in site.parents if u is not self and u not in self.below)
-        return list(dict.fromkeys([*self.parents, *others]))
+        return list(dict.fromkeys([*self.parents, *others, *(self.rule.inputs if self.rule else ())]))
 
     def given(self, values: Values, count: int, parents: Sequence[Site] | None = None) -> tuple[Given, Any]:
         """Return also the draws in which a parent is NaN, or None. No function of the user's gets to see those."""
@@ -123,6 +130,8 @@ class Site:
 
     def value(self, values: Values, count: int) -> Floats:
         """Of a derived site."""
+        if self.rule:
+            return self.rule.value(values, count)
         assert isinstance(self.node, Numeric)
         given, lost = self.given(values, count)
         return _without(lost, value_of(self.node, given))
@@ -130,6 +139,8 @@ class Site:
     def weigh_value(self, value: Floats) -> Floats:
         """Return the log likelihood of the span of a derived site."""
         assert self.span
+        if self.rule:
+            return value
         miss = np.maximum(self.span.low - value, value - self.span.high)
         return np.where((miss <= 0) | (self.pinned & same_number(value, self.span.low)), 0.0, penalty(miss))
 
