@@ -10,6 +10,7 @@ import pytest
 from click.testing import CliRunner
 from networks import YES_NO, binary
 from pytest import approx
+from scipy.integrate import quad
 from scipy.stats import norm, poisson
 
 import likeliest as lk
@@ -332,3 +333,25 @@ def test_bad_utilities_and_bounds():
         oil(lk.Gaussian("Flow", [5, 0], 1, ["Drill"], bounds=(0, 9))).decide()
     with pytest.raises(lk.ImpossibleEvidence):
         oil(lk.Gaussian("Apart", 1, 0)).decide({"Apart": 2})
+
+
+@pytest.mark.parametrize(
+    ("between", "gain"),
+    [
+        ("If(And(R > 0.26, R < 0.49), 100, -1)", lambda r: 100 * (0.26 < r < 0.49)),
+        ("R * (0.2 - R) * 1000", lambda r: r * (0.2 - r) * 1000),
+        ("100 * Exp(-Sqr((R - 0.37) / 0.03)) - 1", lambda r: 100 * math.exp(-(((r - 0.37) / 0.03) ** 2)) - 1),
+    ],
+)
+def test_a_policy_finds_a_narrow_range_behind_another_node(between, gain):
+    nodes = [lk.Gaussian("R", 0, 1), lk.Decision("A", ["go", "no"], ["R"]), lk.Equation("Z", between)]
+    strategy = lk.Network([*nodes, lk.Utility("V", 'If(A = "go", Z, 0)')]).decide(rng=0)
+    right = quad(lambda r: max(gain(r), 0) * norm.pdf(r), 0, 1, points=[0.2, 0.26, 0.37, 0.49])[0]
+    assert strategy.expected_utility == approx(right, rel=1e-4)
+
+
+def test_a_tie_at_the_mean_hides_no_threshold():
+    """E[V | R] is 0.512 R³ − 1.28 R."""
+    nodes = [lk.Gaussian("X", 0, 2), lk.Gaussian("R", 0, 1, weights={"X": 1}), lk.Decision("A", ["go", "no"], ["R"])]
+    strategy = lk.Network([*nodes, lk.Utility("V", 'If(A = "go", X^3 - 4 * X, 0)')]).decide(rng=0)
+    assert list(strategy.policy["A"].thresholds) == approx([-(2.5**0.5), 0, 2.5**0.5], abs=1e-3)

@@ -61,8 +61,8 @@ def discrete_only(model: Graph, targets: list[int], what: str) -> list[int]:
 def no_exact_joint(model: Graph, obstacles: Mapping[int, Error]) -> QueryError:
     """With no `obstacles`, it is a sampler that was asked for."""
     reason = " Leave out the method." if not obstacles else ""
-    for v, why in islice(obstacles.items(), 1):
-        reason = f" That of {quote(model.names[v])} is out of reach." if isinstance(why, TooLarge) else f" {why}"
+    for why in islice(obstacles.values(), 1):
+        reason = f" {why}"
     return QueryError(
         f"A joint posterior of continuous variables is not supported unless it is exact.{reason} For an estimate, "
         "draw cases with `sample`."
@@ -81,7 +81,8 @@ def explained(model: Graph, codes: Sequence[int], given: Collection[int], measur
     unmeasured = [v for v in targets if model.nodes[v].continuous and not isinstance(measures.get(v), float)]
     targets = [v for v in targets if not model.nodes[v].numeric]
     needed = with_ancestors(model.parents, [*targets, *given])
-    discrete_only(model, [v for v in unmeasured if v in needed or not targets], "MPE")
+    stateless = not targets and all(node.numeric for node in model.nodes)
+    discrete_only(model, [v for v in unmeasured if v in needed or stateless], "MPE")
     return targets
 
 

@@ -19,6 +19,7 @@ from likeliest.infer.lowering.expectations import expectations, log_evidence, ro
 from likeliest.infer.lowering.influence_diagram import Choices, InfluenceDiagram, Policies
 from likeliest.infer.lowering.plain_networks import PlainNetwork, situation
 from likeliest.infer.lowering.utility_tables import ContinuousGroup, NoTable
+from likeliest.infer.lowering.windows import windows
 from likeliest.model.bins import Interval
 from likeliest.model.kinds.continuous import Numeric, Values
 from likeliest.model.kinds.decisions import Utility
@@ -105,7 +106,9 @@ class ThresholdSearch:
         self.at_once, xs = False, self.modes.points(ESTIMATED)
         self._at(xs[len(xs) // 2 :][:1])
         xs = xs if self.estimated else self.modes.points(EXACTLY)
-        xs = np.union1d(xs, self.modes.rounded(self._steps(xs)))
+        xs = np.union1d(
+            xs, self.modes.rounded(np.append(self._steps(xs), windows(self.diagram, self.number, self.utilities)))
+        )
         room_left(self.diagram.cut(self.number, xs), self.policy, [self.number, *self.given])
         return xs, self._at(xs)
 

@@ -181,9 +181,12 @@ class Continuous(Numeric):
         super().__init__(name, parents, **details)
         if self.parents and (_is_distribution(distribution) or not callable(distribution)):
             raise ModelError(f"{quote(name)} has parents, so give it a function from them to a distribution.", name)
-        if not self.parents and not _is_distribution(distribution):
+        if not self.parents:
             with calling(name):
-                distribution = self._checked(distribution() if callable(distribution) else distribution)
+                is_function = callable(distribution) and not _is_distribution(distribution)
+                distribution = self._checked(distribution() if is_function else distribution)
+            if np.size(distribution.support()[0]) > 1:
+                raise ModelError(f"{quote(name)} is one number, so give its distribution single parameters.", name)
         vars(self)["distribution"] = distribution
 
     def _checked(self, law: Any) -> Any:
@@ -226,7 +229,9 @@ class Continuous(Numeric):
 
 
 def _is_distribution(law: Any) -> bool:
-    return hasattr(law, "cdf") and not isinstance(law, type) and (hasattr(law, "rvs") or hasattr(law, "sample"))
+    """A family that still lacks its shapes is none."""
+    single = hasattr(law, "cdf") and hasattr(law, "support") and not getattr(law, "numargs", 0)
+    return single and not isinstance(law, type) and (hasattr(law, "rvs") or hasattr(law, "sample"))
 
 
 def _counts(law: Any) -> bool:

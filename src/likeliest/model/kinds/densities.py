@@ -5,23 +5,14 @@ told by its normal score, Φ⁻¹(cdf), which keeps its digits in both tails.
 """
 
 import math
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import log_ndtr, ndtr, ndtri, ndtri_exp
+from scipy.special import log_ndtr, ndtri_exp
 
-from likeliest.errors import QueryError
-from likeliest.model.kinds import tails
-from likeliest.model.kinds.continuous import _counts
 from likeliest.support.arrays import Floats, Ints
-
-# SciPy finds the quantiles of a count through 1 − p, which has no digits left past this score.
-_FARTHEST_COUNT = 6.5
-# Past these scores a tail has lost its digits: in a float, and where it is worked out as 1 − cdf.
-_FARTHEST, _FARTHEST_BY_CDF = 37.0, 5.5
 
 
 class Law:
@@ -213,152 +204,5 @@ class Piecewise(Law):
         return low, high
 
 
-class _Scipy(Law):
-    """A distribution of scipy.stats, of its older kind or its newer one. `shapes` follow the argument of each call."""
-
-    def __init__(self, family: Any, shapes: Sequence[Any] = ()) -> None:
-        self.family, self.shapes, self.countable = family, shapes, _counts(family)
-        self.newer = not hasattr(family, "rvs")
-        self.name = getattr(family, "name", "") if type(family).__module__.startswith("scipy.") else ""
-
-    def _lacks(self, method: str) -> bool:
-        """Whether the family leaves it to SciPy's general way."""
-        return getattr(getattr(type(self.family), method, None), "__module__", "").endswith("_distn_infrastructure")
-
-    def tabulated(self) -> Law:
-        plain = self.countable and self.name and self._lacks("_ppf") and all(np.ptp(own) == 0 for own in self.shapes)
-        table = plain and tails.count_table(self.name, tuple(float(own.flat[0]) for own in self.shapes))
-        return _Tabulated(self, table) if table else self
-
-    def _call(self, older: str, newer: str, x: Any, where: Any = None) -> Floats:
-        """With `where`, the result has only those entries, and no others are worked out if that can be helped."""
-        call = getattr(self.family, newer if self.newer else older)
-        if where is None:
-            return np.asarray(call(x, *self.shapes), float)
-        if not self.shapes:
-            return np.asarray(np.broadcast_to(call(x), where.shape)[where], float)
-        return np.asarray(call(*(np.broadcast_to(own, where.shape)[where] for own in (x, *self.shapes))), float)
-
-    @np.errstate(all="ignore")
-    def log_density(self, x: Any) -> Floats:
-        name = "logpmf" if self.countable else "logpdf"
-        logs = self._call(name, name, x)
-        if self.name in tails.FAR_LOG_DENSITIES and (lost := logs < -700).any():
-            low, high = self.support()
-            lost &= (low <= x) & (x <= high) & ((x == np.floor(x)) | (not self.countable))
-            logs = np.where(lost, np.fmax(tails.FAR_LOG_DENSITIES[self.name](x, *self.shapes), -math.inf), logs)
-        return logs
-
-    @np.errstate(all="ignore")
-    def score(self, x: Any) -> Floats:
-        if self.countable and self.newer:
-            x = np.floor(x)  # the newer kind interpolates between whole numbers
-        scores = np.array(ndtri(self._call("cdf", "cdf", x)))
-        if (upper := scores > 3).any():
-            scores[upper] = -ndtri(self._call("sf", "ccdf", x, upper))
-        by_cdf = self._lacks("_sf") and not self.countable
-        for sign, farthest in ((-1, _FARTHEST), (1, _FARTHEST_BY_CDF if by_cdf else _FARTHEST)):
-            if (lost := (sign * scores > farthest) & np.isfinite(x)).any():
-                low, high = self.support()
-                if (lost := lost & ((low < x) | ((low == x) & self.countable)) & (x < high)).any():
-                    scores[lost] = -sign * ndtri_exp(self._log_tail(x, sign, lost))
-        return scores
-
-    def _log_tail(self, x: Any, sign: int, where: Any) -> Floats:
-        """Return the log of the probability above each `x` that is `where`, or with a `sign` of -1 up to it."""
-        own, newer = ("logsf", "logccdf") if sign > 0 else ("logcdf", "logcdf")
-        if self.newer or not self._lacks(f"_{own}"):
-            logs = self._call(own, newer, x, where)
-            if self.newer or np.isfinite(logs).all():
-                return logs
-        x, end, *shapes = (np.broadcast_to(a, where.shape)[where] for a in (x, self.support()[sign > 0], *self.shapes))
-        density = _Scipy(self.family, shapes).log_density
-        if self.countable:
-            return tails.log_sum_beyond(density, np.floor(x) + (sign > 0), sign)
-        return tails.log_beyond(density, x, end)
-
-    @np.errstate(all="ignore")
-    def quantile(self, score: Any) -> Floats:
-        # Root finders warn of the extreme parameters that the widest draws bring.
-        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-            try:
-                return self._quantile(score)
-            except RuntimeError as error:
-                raise QueryError(
-                    f"SciPy cannot find the quantiles of a {self.name or 'custom'} distribution here. Give it fixed "
-                    "parameters, or use another family."
-                ) from error
-
-    def _quantile(self, score: Any) -> Floats:
-        values = np.array(self._call("ppf", "icdf", ndtr(np.minimum(score, 3))))
-        score = np.broadcast_to(score, values.shape)
-        if (upper := score > 3).any():
-            nearer = np.minimum(score, _FARTHEST_COUNT) if self.countable else score
-            values[upper] = self._call("isf", "iccdf", ndtr(-nearer), upper)
-        if self.countable and (far := score > _FARTHEST_COUNT).any():
-            values[far] = self._far_count(values, log_ndtr(-score[far]), far)
-            score = np.minimum(score, _FARTHEST_COUNT)
-        return np.where(np.isfinite(values) & (np.abs(score) < 37.5), values, math.nan)
-
-    def _far_count(self, values: Floats, log_tail: Floats, far: Any) -> Floats:
-        """Return the least counts with no more than a tail above them, by doubling a step and then halving it."""
-
-        def short(counts: Floats) -> Any:
-            values[far] = counts
-            logs = self._call("logsf", "logccdf", values, far)
-            return (self._log_tail(values, 1, far) if log_tail.min() < -700 else logs) > log_tail
-
-        low, step = values[far] - 1, np.ones(len(log_tail))
-        while (more := short(low + step) & (step < 2.0**52)).any():
-            step[more] *= 2
-        while (step > 1).any():
-            step = np.maximum(step / 2, 1)
-            low += step * short(low + step)
-        return np.asarray(low + 1)
-
-    def support(self) -> tuple[Any, Any]:
-        low, high = self.family.support(*self.shapes)
-        return low, high
-
-
-class _Tabulated(Law):
-    countable = True
-
-    def __init__(self, law: Law, table: tails.CountTable) -> None:
-        self.law, self.table = law, table
-
-    def log_density(self, x: Any) -> Floats:
-        return self.law.log_density(x)
-
-    def score(self, x: Any) -> Floats:
-        return self.table.score(x)
-
-    def quantile(self, score: Any) -> Floats:
-        return self.table.quantile(score)
-
-    def support(self) -> tuple[Any, Any]:
-        return self.law.support()
-
-
 def normal(mean: Any, std: Any) -> Law:
     return Affine(STANDARD_NORMAL, mean, np.where(np.less(std, 0), math.nan, std))
-
-
-def of_family(family: Any, *arguments: Any, **keywords: Any) -> Law:
-    """Take the place and the scale out of a SciPy family, since its shapes are often the same in all draws."""
-    names = [*(family.shapes or "").replace(",", " ").split(), "loc", "scale"]
-    given = {"loc": 0.0, "scale": 1.0} | dict(zip(names, arguments, strict=False)) | keywords
-    *shapes, shift, scale = (np.asarray(given[name], float) for name in names)
-    if _counts(family):
-        return _Scipy(family, [*shapes, shift]).tabulated()
-    shapes = [own.flat[0] if own.size and (own == own.flat[0]).all() else own for own in shapes]
-    inner: Law = _Scipy(family, shapes)
-    if family.name in ("norm", "lognorm") and type(family).__module__.startswith("scipy."):
-        inner = Exponentiated(normal(0.0, shapes[0])) if shapes else STANDARD_NORMAL
-    return Affine(inner, shift, np.where(scale < 0, math.nan, scale))
-
-
-def of_distribution(distribution: Any) -> Law:
-    if hasattr(distribution, "kwds"):
-        return of_family(distribution.dist, *distribution.args, **distribution.kwds)
-    return _Scipy(distribution)

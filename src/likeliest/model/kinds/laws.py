@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from likeliest.errors import ModelError
-from likeliest.model.kinds import densities
+from likeliest.model.kinds import densities, scipy_laws
 from likeliest.model.kinds.continuous import Continuous, Numeric, Values, calling
 from likeliest.model.kinds.densities import Affine, Exponentiated, Law, Piecewise
 from likeliest.model.kinds.equations import Equation, _branches, _Scene
@@ -195,7 +195,7 @@ def law_of(node: Numeric, given: Given) -> Law:
         return _law(_Scene.of(node.name, given, None), node._tree, parents)
     assert isinstance(node, Continuous)
     with calling(node.name):
-        pieces = [(draws, densities.of_distribution(law)) for draws, law in node._laws(given)]
+        pieces = [(draws, scipy_laws.of_distribution(law)) for draws, law in node._laws(given)]
     if node._takes in (Values.ATOMS, Values.DENSITY) and len({law.countable for _, law in pieces}) > 1:
         raise ModelError(
             f"{quote(node.name)} has a density for a few combinations of its parents' states and probabilities for "
@@ -219,7 +219,7 @@ def _law(scene: _Scene, tree: Tree, parents: Mapping[str, Node]) -> Law:
         import scipy.stats
 
         name, *parameters = RANDOM[tree.function].law(*arguments)
-        return densities.of_family(getattr(scipy.stats, name), *parameters)
+        return scipy_laws.of_family(getattr(scipy.stats, name), *parameters)
     if tree.function in SELECTORS:
         pieces = [(own, _law(part, branch, parents)) for own, part, branch in scene.branches(tree)]
         return Piecewise(pieces, len(scene.draws))

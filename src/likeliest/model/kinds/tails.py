@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from likeliest.support.arrays import Floats
+from likeliest.support.arrays import Floats, Ints
 
 LogDensity = Callable[[Any], Floats]
 
@@ -39,9 +39,9 @@ FAR_LOG_DENSITIES: dict[str, Callable[..., Any]] = {
 }
 
 # The points and log weights of exp-sinh quadrature (Takahasi and Mori 1974), in a column.
-_U = np.arange(-22, 19)[:, None] / 6
+_U = np.arange(-32, 25)[:, None] / 9
 _POINTS = np.exp(math.pi / 2 * np.sinh(_U))
-_LOG_WEIGHTS = np.log(_POINTS * math.pi / 12 * np.cosh(_U))
+_LOG_WEIGHTS = np.log(_POINTS * math.pi / 18 * np.cosh(_U))
 N_TERMS = 48
 
 
@@ -62,6 +62,22 @@ def log_sum_beyond(log_mass: LogDensity, first: Floats, sign: int) -> Floats:
     return np.asarray(np.logaddexp.reduce(logs))
 
 
+def least_count(reaches: Callable[[Floats, Ints], Any], guesses: Floats) -> Floats:
+    """Return the least whole numbers that pass a test, which takes some of them and their places."""
+    low, high, some, step = guesses - 1, guesses.copy(), np.arange(len(guesses)), 1.0
+    while len(some) and step < 2.0**50:
+        up = ~reaches(high[some], some)
+        down = some[~up][reaches(low[some[~up]], some[~up])]
+        low[some[up]], high[some[up]] = high[some[up]], high[some[up]] + step
+        low[down], high[down] = low[down] - step, low[down]
+        some, step = np.concatenate([some[up], down]), 2 * step
+    while len(some := np.flatnonzero(high - low > 1)):
+        middle = np.floor((low[some] + high[some]) / 2)
+        passed = reaches(middle, some)
+        high[some[passed]], low[some[~passed]] = middle[passed], middle[~passed]
+    return high
+
+
 class CountTable(NamedTuple):
     """Counts, and the normal score of the probability up to each. A huge count stands for its near neighbours."""
 
@@ -78,7 +94,7 @@ class CountTable(NamedTuple):
 
 @functools.lru_cache(maxsize=32)
 def count_table(name: str, shapes: tuple[float, ...]) -> CountTable | None:
-    """Of a SciPy family whose quantiles it would have to search for. Return None if its probability lies too far out."""
+    """Of a SciPy family whose quantiles it would have to search for. Return None if it reaches too far out."""
     import scipy.stats
 
     law = getattr(scipy.stats, name)(*shapes)

@@ -187,7 +187,9 @@ class ChainAverages(Averages):
         return p, np.maximum(errors, self._errors()[: self.starts[-1]])
 
     def mean_error(self, i: int) -> float:
-        return max(super().mean_error(i), float(self._errors()[self.starts[-1] + i]))
+        """A mean may hang on a far tail, along which chains are slow to spread. Its std shows how much."""
+        least = self._std(i) / math.sqrt(self.tally.effective) * (i not in self.tally.constant)
+        return max(super().mean_error(i), least, float(self._errors()[self.starts[-1] + i]))
 
 
 def _centred(terms: Floats) -> Floats:

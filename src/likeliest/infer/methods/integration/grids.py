@@ -142,7 +142,7 @@ class Grid:
 
     def _peaks(self, site: Site, guide: Floats) -> dict[int, Any]:
         """Mark along each axis the peaks of a factor, and where the middle of a distribution passes its finding."""
-        scope, peaks, sides = self.layout.factors[site], {}, None
+        scope, peaks, sides = self.layout.factors[site], dict[int, Any](), None
         if site.kind == "number" and scope == self.layout.inputs[site]:
             sides = self.conditional(site).sides().reshape(guide.shape)
         for axis, v in enumerate(scope):

@@ -99,7 +99,7 @@ class Space:
         terms = (
             tuple(u for u in _terms(site) if u in self.scales)
             for site in hybrid.sites
-            if site in hybrid.above_findings and site.kind != "derived" or site.span
+            if (site in hybrid.above_findings and site.kind != "derived") or site.span
         )
         self.peers = [own for own in dict.fromkeys(terms) if len(own) >= FEWEST_PEERS]
 

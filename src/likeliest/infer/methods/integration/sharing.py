@@ -7,12 +7,13 @@ balance heuristic (Veach and Guibas 1995), which bounds the weights as the estim
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from likeliest.infer.methods.integration.log_tables import log_sum
-from likeliest.infer.methods.integration.sites import IMPOSSIBLE, Rule, Site, Values
+from likeliest.infer.methods.integration.sites import IMPOSSIBLE, Site, SiteRule, Values
 from likeliest.model.arcs import parents_moved_up
 from likeliest.model.bins import Interval
 from likeliest.model.kinds.nodes import Discrete
@@ -85,14 +86,12 @@ class Terms:
             ]
             return np.asarray(math.log(n) - log_sum(-np.minimum(logs, 1e300), 0))
 
-        fit = Site(node, (), "derived", rule=Rule([pick, *free, *self.others], fitting))
+        fit = Site(node, (), "derived", rule=SiteRule([pick, *free, *self.others], fitting))
 
-        def following(i: int) -> Rule:
-            return Rule(
-                [pick, fit, free[i]], lambda values, _: np.where(values[pick] == i, values[fit], values[free[i]])
-            )
+        def following(i: int, values: Values, _: int) -> Floats:
+            return np.asarray(np.where(values[pick] == i, values[fit], values[free[i]]))
 
         for i, site in enumerate(self.sites):
-            site.kind, site.rule = "derived", following(i)
-        rule = Rule([*self.sites, *self.between, *self.others], log_weight)
+            site.kind, site.rule = "derived", SiteRule([pick, fit, free[i]], partial(following, i))
+        rule = SiteRule([*self.sites, *self.between, *self.others], log_weight)
         return Site(node, (), "derived", span=Interval(-math.inf, math.inf), rule=rule)

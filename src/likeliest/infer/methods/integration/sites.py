@@ -41,7 +41,7 @@ def strictly(logs: Floats) -> Floats:
     return np.where(logs > IMPOSSIBLE, logs, -math.inf)
 
 
-class Rule(NamedTuple):
+class SiteRule(NamedTuple):
     inputs: Sequence[Site]
     value: Callable[[Values, int], Floats]
 
@@ -71,7 +71,7 @@ class Site:
     below: Sequence[Site] = ()
     counts: bool = False
     may_be_plain: bool = False
-    rule: Rule | None = None
+    rule: SiteRule | None = None
     rank: int = 0
 
     @property
