@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from likeliest.model.kinds.densities import STANDARD_NORMAL, Affine, Law, Piecewise, _Scipy, log_normal_between
+from likeliest.model.kinds.densities import STANDARD_NORMAL, Affine, Law, Piecewise, log_normal_between
+from likeliest.model.kinds.scipy_laws import ScipyLaw
 from likeliest.support.arrays import Floats, Ints
 
 # Gauss-Legendre quadrature over the normal score, in panels. The mass past `REACH` scores from the peak is e^-128.
@@ -37,7 +38,7 @@ def _whole(law: Law, count: int) -> Floats:
     elif isinstance(law, Affine):
         mean, std = np.where(np.equal(law.scale, 0), 0.0, _whole(law.inner, count))
         moments[:] = law.shift + law.scale * mean, np.abs(law.scale) * std
-    elif isinstance(law, _Scipy):
+    elif isinstance(law, ScipyLaw):
         moments[0] = law.family.mean(*law.shapes)
         std = law.family.standard_deviation() if law.newer else law.family.std(*law.shapes)
         moments[1] = np.where(np.isnan(std), math.inf, std)

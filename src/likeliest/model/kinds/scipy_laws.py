@@ -20,7 +20,7 @@ _FARTHEST_COUNT = 6.5
 _FARTHEST, _FARTHEST_BY_CDF = 37.0, 5.5
 
 
-class _Scipy(Law):
+class ScipyLaw(Law):
     """A distribution of scipy.stats, of its older kind or its newer one. `shapes` follow the argument of each call."""
 
     def __init__(self, family: Any, shapes: Sequence[Any] = ()) -> None:
@@ -82,7 +82,7 @@ class _Scipy(Law):
         # Each tail takes some fifty points, so few are done at once.
         logs, length = np.empty(len(x)), max(128, len(x) // 50)
         for part in (slice(start, start + length) for start in range(0, len(x), length)):
-            density = _Scipy(self.family, [own[part] for own in shapes]).log_density
+            density = ScipyLaw(self.family, [own[part] for own in shapes]).log_density
             if self.countable:
                 logs[part] = tails.log_sum_beyond(density, np.floor(x[part]) + (sign > 0), sign)
             else:
@@ -126,7 +126,7 @@ class _Scipy(Law):
 
         def reaches(tried: Floats, some: Ints) -> Any:
             if not self.newer:
-                return _Scipy(self.family, [own[some] for own in shapes]).score(tried) >= wanted[some]
+                return ScipyLaw(self.family, [own[some] for own in shapes]).score(tried) >= wanted[some]
             counts.flat[places[some]] = tried
             return self.score(counts).ravel()[places[some]] >= wanted[some]
 
@@ -138,23 +138,16 @@ class _Scipy(Law):
         return low, high
 
 
-class _Tabulated(Law):
-    countable = True
-
-    def __init__(self, law: Law, table: tails.CountTable) -> None:
-        self.law, self.table = law, table
-
-    def log_density(self, x: Any) -> Floats:
-        return self.law.log_density(x)
+class _Tabulated(ScipyLaw):
+    def __init__(self, law: ScipyLaw, table: tails.CountTable) -> None:
+        super().__init__(law.family, law.shapes)
+        self.table = table
 
     def score(self, x: Any) -> Floats:
         return self.table.score(x)
 
     def quantile(self, score: Any) -> Floats:
         return self.table.quantile(score)
-
-    def support(self) -> tuple[Any, Any]:
-        return self.law.support()
 
 
 def of_family(family: Any, *arguments: Any, **keywords: Any) -> Law:
@@ -163,9 +156,9 @@ def of_family(family: Any, *arguments: Any, **keywords: Any) -> Law:
     given = {"loc": 0.0, "scale": 1.0} | dict(zip(names, arguments, strict=False)) | keywords
     *shapes, shift, scale = (np.asarray(given[name], float) for name in names)
     if _counts(family):
-        return _Scipy(family, [*shapes, shift]).tabulated()
+        return ScipyLaw(family, [*shapes, shift]).tabulated()
     shapes = [own.flat[0] if own.size and (own == own.flat[0]).all() else own for own in shapes]
-    inner: Law = _Scipy(family, shapes)
+    inner: Law = ScipyLaw(family, shapes)
     if family.name in ("norm", "lognorm") and type(family).__module__.startswith("scipy."):
         inner = Exponentiated(normal(0.0, shapes[0])) if shapes else STANDARD_NORMAL
     return Affine(inner, shift, np.where((scale < 0) | np.isinf(scale), math.nan, scale))
@@ -174,4 +167,4 @@ def of_family(family: Any, *arguments: Any, **keywords: Any) -> Law:
 def of_distribution(distribution: Any) -> Law:
     if hasattr(distribution, "kwds"):
         return of_family(distribution.dist, *distribution.args, **distribution.kwds)
-    return _Scipy(distribution)
+    return ScipyLaw(distribution)
