@@ -273,3 +273,10 @@ def test_a_tail_has_no_memory_however_far_out(law, least, mean, std):
 def test_a_rate_of_zero_is_refused():
     with pytest.raises(lk.ModelError, match="given d=no"):
         lk.Network([binary("d", [0.9]), lk.Equation("y", 'Exponential(If(d = "yes", 1, 0))')]).query("y")
+
+
+def test_four_rare_causes_together_in_a_python_function():
+    causes = [lk.Gaussian(name, 0, 1) for name in "abcd"]
+    loss = lk.Continuous("loss", lambda *x: stats.norm(1e9 * (np.min(x, axis=0) > 2.3), 1), list("abcd"))
+    assert_mean(posterior := lk.Network([*causes, loss]).query("loss", rng=1), 1e9 * stats.norm.sf(2.3) ** 4)
+    assert posterior.std == approx(1e9 * stats.norm.sf(2.3) ** 2, rel=0.35)

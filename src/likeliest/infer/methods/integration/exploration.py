@@ -13,6 +13,7 @@ from likeliest.infer.methods.integration.margins import SIDES, margins_above
 from likeliest.infer.methods.integration.mixture_fitting import fitted
 from likeliest.infer.methods.integration.mixtures import MixtureProposal
 from likeliest.infer.methods.integration.moves import Moves
+from likeliest.infer.methods.integration.outliers import outliers
 from likeliest.infer.methods.integration.particles import Particles, Space
 from likeliest.infer.methods.integration.sites import IMPOSSIBLE, strictly
 from likeliest.infer.methods.integration.surveys import exp
@@ -107,7 +108,7 @@ class Exploration:
         total, floor = runs[-1].log_total, runs[-2].log_total - OVERSHOOT
         pool = Population.joined(own.scaled(-max(own.log_total, floor) - math.log(len(runs))) for own in runs)
         mixture, others = _fitted(space, pool.particles), list[Population]()
-        for rare, beyond in list(self._rare_sides(pool)):
+        for rare, beyond in [*self._rare_sides(pool), *outliers(space, pool, total, self._moves(space, 1, 4))]:
             # Its own run knows the side best.
             pool = pool._replace(log_weights=np.where(beyond, -math.inf, pool.log_weights))
             mixture, others = mixture.joined(_fitted(space, rare.particles, 6), 0.3), [*others, rare.scaled(-total)]

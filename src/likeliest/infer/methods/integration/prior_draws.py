@@ -14,6 +14,7 @@ from scipy.special import ndtri
 from likeliest.infer.methods.integration.hybrid import Hybrid
 from likeliest.infer.methods.integration.log_tables import log_sum
 from likeliest.infer.methods.integration.margins import margins_above
+from likeliest.infer.methods.integration.outliers import unreadable
 from likeliest.infer.methods.integration.particles import Particles, Space
 from likeliest.infer.methods.integration.sites import Site, strictly
 from likeliest.infer.methods.integration.surveys import exp
@@ -66,7 +67,8 @@ class NearPrior:
     @classmethod
     def of(cls, space: Space, count: int, rng: np.random.Generator) -> "NearPrior | None":
         """Return None unless the findings are likely enough, or if a search would find a side that these draws miss."""
-        if (bound := _log_bound(space.hybrid)) == math.inf:
+        searchable = len(space.numbers) + len(space.states) <= SEARCHABLE
+        if (bound := _log_bound(space.hybrid)) == math.inf or (searchable and unreadable(space)):
             return None
         self = cls(space)
         scores, uniforms = rng.standard_normal((len(space.numbers), count)), rng.random((len(space.states), count))
@@ -74,7 +76,7 @@ class NearPrior:
         if log_sum(strictly(particles.log_likelihood)) - math.log(count) < bound + math.log(LEAST_LIKELY):
             return None
         self._aim(particles)
-        if len(space.numbers) + len(space.states) <= SEARCHABLE and self.margins:
+        if searchable and self.margins:
             values = space.named(self.draw(count, rng)[0])
             margins = np.array([site.value(values, count) for site in self.margins])
             if min((margins < 0).sum(axis=1).min(), (margins > 0).sum(axis=1).min()) < FEWEST_A_SIDE:
