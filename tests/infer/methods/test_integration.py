@@ -257,9 +257,10 @@ def test_a_loss_when_many_causes_come_together():
     assert loss.std > 1e5
 
 
-def test_a_mean_that_hangs_on_a_long_ridge():
-    model = hard_model(204)
-    assert model.questions[-1].grade(*model.questions[-1].ask(model.net, model.findings, rng=204)[:2]) == "good"
+@pytest.mark.parametrize("seed", [204, 272])
+def test_a_mean_that_hangs_on_a_long_ridge_or_a_sliver_of_a_term(seed):
+    model = hard_model(seed)
+    assert model.questions[-1].grade(*model.questions[-1].ask(model.net, model.findings, rng=seed)[:2]) == "good"
 
 
 @pytest.mark.parametrize(

@@ -10,10 +10,10 @@ import numpy as np
 from likeliest.errors import TooLarge
 from likeliest.infer.methods.integration.grids import Grid, GridLayout
 from likeliest.infer.methods.integration.hybrid import Hybrid
+from likeliest.infer.methods.integration.margins import plain_thresholds
 from likeliest.infer.methods.integration.panels import Axis, Panels, Scale
 from likeliest.infer.methods.integration.sites import Site, Values
 from likeliest.infer.problem import ZeroTotal
-from likeliest.model.kinds.expressions import COMPARISONS, Call, Name, walk
 from likeliest.support.arrays import Floats
 
 N_DRAWS = 1024
@@ -51,11 +51,8 @@ def _steps(hybrid: Hybrid, site: Site) -> Iterator[float]:
     """Yield the values of a number at which its bins or its children are known to step."""
     yield from site.node.bins.edges if site.node.bins else ()
     for child in hybrid.children[site]:
-        yield from getattr(child.node, "edges", ())
         yield from (child.span.low, child.span.high) if child.span and child.kind == "derived" else ()
-        for part in walk(getattr(child.node, "_tree", 0.0)):
-            if isinstance(part, Call) and part.function in COMPARISONS and Name(site.node.name) in part.arguments:
-                yield from (x for x in part.arguments if isinstance(x, float))
+        yield from plain_thresholds(child, site)
 
 
 def _axis(layout: GridLayout, site: Site, draws: Values) -> Axis:

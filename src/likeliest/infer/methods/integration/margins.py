@@ -32,6 +32,27 @@ def _differences(site: Site) -> Iterator[Tree]:
             yield Call("+", (Name(parent.node.name), Call("-", (float(edge),))))
 
 
+def _signed(tree: Tree, sign: int = 1) -> Iterator[tuple[int, Tree]]:
+    if isinstance(tree, Call) and tree.function in ("+", "-"):
+        for part in tree.arguments:
+            yield from _signed(part, -sign if tree.function == "-" else sign)
+    else:
+        yield sign, tree
+
+
+def _zero_of(tree: Tree) -> tuple[str, float] | None:
+    """Of a sum of one name and constants, return the name and the value at which the sum is 0."""
+    terms = list(_signed(tree))
+    match [(sign, part) for sign, part in terms if isinstance(part, Call | Name)]:
+        case [(slope, Name() as name)]:
+            return name.text, -slope * sum(sign * part for sign, part in terms if isinstance(part, float))
+    return None
+
+
+def plain_thresholds(child: Site, parent: Site) -> Iterator[float]:
+    return (zero[1] for zero in map(_zero_of, _differences(child)) if zero and zero[0] == parent.node.name)
+
+
 def margins_above(quantities: Sequence[Quantity]) -> list[Margin]:
     """Return the margins in the numbers among some quantities, and in all that they depend on."""
     numbers = (own.sites[0] for own in quantities if not own.size)
@@ -43,7 +64,6 @@ def margins_above(quantities: Sequence[Quantity]) -> list[Margin]:
             parents = [named[name] for name in node.parents]
             free = [parent.kind for parent in parents if not parent.constant]
             if free not in ([], ["state"]):
-                leaves = [part for part in walk(tree) if not isinstance(part, Call) or part.function not in "+-"]
-                plain = set(free) == {"state"} or (len(leaves) == 2 and free == ["number"])
+                plain = set(free) == {"state"} or (free == ["number"] and _zero_of(tree) is not None)
                 margins[tree, *parents] = Margin(Site(node, parents, "derived"), plain)
     return list(margins.values())

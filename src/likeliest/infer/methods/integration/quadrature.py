@@ -76,7 +76,9 @@ class Quadrature(Integrating):
                 last = survey, [self._read(survey, i, own, plan, sought) for i, own in enumerate(quantities)]
         if last is None or _largest_error(found := self._report(*last, quantities, work)) > goal:
             raise _beyond_reach("its grids did not settle")
-        if any(_has_unseen_side(last[0], margin) for margin, plain in margins_above(quantities) if not plain):
+        # An axis of normal scores cannot be cut at a value.
+        uncut = (own for own, plain in margins_above(quantities) if not plain or set(own.parents) & set(layout.scored))
+        if any(_has_unseen_side(last[0], margin) for margin in uncut):
             raise _beyond_reach("the far side of a threshold may lie between its points")
         return found
 
