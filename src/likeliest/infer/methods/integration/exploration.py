@@ -1,7 +1,7 @@
 """Finds the posterior by independent runs of tempering, which must agree, and fits a mixture to all that they found."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -115,12 +115,26 @@ class Exploration:
         trial = _Trial.of(mixture, moves.rng)
         particles = trial.start(Population.joined([pool, *others]), moves.rng, 2 * self.count)
         if trial.worth < (GOOD_WITH_MANY if len(space.weighed) > FEW else GOOD):
-            target, mixture = trial.target, trial.mixture
-            particles = moves.settled(moves.moved(particles, mixture, target, leaping=True), target, ROUNDS)
-            second = _fitted(space, particles, 12 + 2 * len(mixture.components))
-            trial = _Trial.of(second.joined(mixture, 0.25), moves.rng)
-            particles = trial.start(Population(particles, -target.emphasis(particles)), moves.rng, 2 * self.count)
+            trial, particles = self._refitted(trial.mixture, trial.target, particles, moves)
         return Explored(trial.mixture.defended(), trial.target, particles, floor)
+
+    def _refitted(
+        self, mixture: MixtureProposal, target: Heated, particles: Particles, moves: Moves
+    ) -> tuple[_Trial, Particles]:
+        particles = moves.settled(moves.moved(particles, mixture, target, leaping=True), target, ROUNDS)
+        second = _fitted(self.space, particles, 12 + 2 * len(mixture.components))
+        trial = _Trial.of(second.joined(mixture, 0.25), moves.rng)
+        return trial, trial.start(Population(particles, -target.emphasis(particles)), moves.rng, 2 * self.count)
+
+    def widened(self, found: Explored, batches: Iterable[Population]) -> Explored:
+        """Draws that are too heavy show where the mixture is thin, so half of the particles start again from them."""
+        moves = self._moves(self.space, 1, 5)
+        heavy = Particles.joined(
+            [own.particles.take(resampled(_weights(own, found.target), self.count // 4, moves.rng)) for own in batches]
+        )
+        particles = Particles.joined([found.particles.take(np.arange(0, found.particles.size, 2)), heavy])
+        trial, particles = self._refitted(found.mixture, found.target, particles, moves)
+        return Explored(trial.mixture.defended(), trial.target, particles, found.log_floor)
 
     def _runs(self) -> list[Population]:
         """Return runs, the best last, of which at least two found all that any did."""

@@ -6,6 +6,7 @@ Where the weights are too uneven to be trusted, Markov chains give the answer.
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import starmap
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from likeliest.infer.methods.integration.mixtures import MixtureProposal
 from likeliest.infer.methods.integration.moves import Moves
 from likeliest.infer.methods.integration.particles import Particles, Space
 from likeliest.infer.methods.integration.prior_draws import NearPrior
+from likeliest.infer.methods.integration.tempering import Population
 from likeliest.infer.methods.sampling.draws import DrawStream
 from likeliest.infer.methods.sampling.runs import Run
 from likeliest.infer.methods.sampling.tallies import JobSums, Tally, too_few
@@ -85,28 +87,17 @@ class MonteCarlo(Integrating):
     @np.errstate(all="ignore")
     def _estimate(self, hybrid: Hybrid, quantities: Sequence[Quantity]) -> Integral:
         proposal, found = self._search(space := Space(hybrid, quantities))
-        averages = drawn = Averages(space, found.log_floor if found else None)
         run, open_ended = self.run, self.settings.samples is None
         if open_ended and not run.tolerance:
             run = replace(run, samples=MOST_DRAWS)
         if self.settings.time_limit is None and open_ended:
             run = replace(run, seconds=run.spent() + DEFAULT_SECONDS)
-
-        @np.errstate(all="ignore")
-        def work(job: int, count: int) -> tuple[JobSums, Floats]:
-            return drawn.sums(*_weighted(proposal, count, self._rng(2, job)))
-
-        for sums in run.results(work, self._length(space)):
-            drawn.add(*sums)
-            if drawn.tally.count >= FEWEST_DRAWS and (open_ended or run.tolerance):
-                excess = drawn.excess(run.tolerance / Z) if drawn.effective >= FEWEST_EFFECTIVE else math.inf
-                run.share_done = min(1 / excess**2, 1.0)
-                uneven = drawn.effective < UNEVEN * drawn.tally.count or excess == math.inf
-                if excess <= 1:
-                    break
-                if uneven and open_ended and found and 0 < drawn.starts[-1] - 1 + len(quantities) < MOST_CELLS:
-                    averages = self._by_chains(found, drawn.remote, run)
-                    break
+        drawn, uneven = self._by_draws(proposal, found, run, 2)
+        if found and uneven and run.spent() < run.seconds / 2:
+            again = (_weighted(proposal, TRIAL_DRAWS, self._rng(2, job)) for job in range(FEWEST_DRAWS // TRIAL_DRAWS))
+            found = Exploration(space, run.seed, self._poll).widened(found, starmap(Population, again))
+            drawn, uneven = self._by_draws(found.mixture, found, run, 4)
+        averages = self._by_chains(found, drawn.remote, run) if found and uneven else drawn
         sampling = replace(
             drawn.tally.sampling(NAME, run, run.share_done == 1),
             samples=drawn.tally.count + averages.tally.count * (averages is not drawn),
@@ -115,6 +106,29 @@ class MonteCarlo(Integrating):
         if averages.effective < min(FEWEST_EFFECTIVE, max(sampling.samples / 10, 30)):
             raise too_few(sampling, REMEDY, FEWEST_EFFECTIVE)
         return Integral(drawn.tally.log_mean, drawn.log_error(), averages.summaries(), sampling)
+
+    def _by_draws(
+        self, proposal: MixtureProposal | NearPrior, found: Explored | None, run: Run, stream: int
+    ) -> tuple[Averages, bool]:
+        """Return also whether it gave up, since the weights were too uneven."""
+        space, open_ended = proposal.space, self.settings.samples is None
+        drawn = Averages(space, found.log_floor if found else None)
+        may_give_up = open_ended and found and 0 < drawn.starts[-1] - 1 + len(space.quantities) < MOST_CELLS
+
+        @np.errstate(all="ignore")
+        def work(job: int, count: int) -> tuple[JobSums, Floats]:
+            return drawn.sums(*_weighted(proposal, count, self._rng(stream, job)))
+
+        for sums in run.results(work, self._length(space)):
+            drawn.add(*sums)
+            if drawn.tally.count >= FEWEST_DRAWS and (open_ended or run.tolerance):
+                excess = drawn.excess(run.tolerance / Z) if drawn.effective >= FEWEST_EFFECTIVE else math.inf
+                run.share_done = min(1 / excess**2, 1.0)
+                if excess <= 1:
+                    break
+                if may_give_up and (drawn.effective < UNEVEN * drawn.tally.count or excess == math.inf):
+                    return drawn, True
+        return drawn, False
 
     def _by_chains(self, found: Explored, remote: Floats, run: Run) -> Averages:
         """Each particle goes on as a Markov chain."""
