@@ -281,3 +281,12 @@ def test_four_rare_causes_together_in_a_python_function():
     loss = lk.Continuous("loss", lambda *x: stats.norm(1e9 * (np.min(x, axis=0) > 2.3), 1), list("abcd"))
     assert_mean(posterior := lk.Network([*causes, loss]).query("loss", rng=1), 1e9 * stats.norm.sf(2.3) ** 4)
     assert posterior.std == approx(1e9 * stats.norm.sf(2.3) ** 2, rel=0.35)
+
+
+def test_an_interval_on_a_maximum_is_shared_among_terms_that_can_reach_it():
+    laws = [stats.norm(), stats.gamma(2), stats.uniform(), stats.t(3, 1)]
+    total = terms_of(laws, "Max").log_evidence({"all": (2, 2.5)}, method="sequential_monte_carlo", rng=0)
+    below = np.prod([law.cdf([2, 2.5]) for law in laws], axis=0)
+    assert abs(total - math.log(below[1] - below[0])) < 4 * total.standard_error < 0.05
+    model = hard_model(980)
+    assert model.questions[0].grade(*model.questions[0].ask(model.net, model.findings, rng=980)[:2]) == "good"

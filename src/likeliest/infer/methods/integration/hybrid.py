@@ -19,7 +19,7 @@ from likeliest.model.bins import Interval, short
 from likeliest.model.kinds import continuous
 from likeliest.model.kinds.continuous import Numeric
 from likeliest.model.kinds.equations import Equation
-from likeliest.model.kinds.expressions import Call, walk
+from likeliest.model.kinds.expressions import Call, Name, walk
 from likeliest.model.kinds.functions import RANDOM
 from likeliest.model.kinds.inverses import solvable
 from likeliest.model.kinds.laws import may_be_plain, taken_apart
@@ -89,6 +89,22 @@ def _is_coin(node: Numeric) -> bool:
     return {part.function for part in parts if isinstance(part, Call) and part.function in RANDOM} == {"bernoulli"}
 
 
+def _is_narrow_extreme(site: Site) -> bool:
+    """Whether it is the largest or the least of some numbers that do not bear on each other, found between two ends."""
+    tree, terms = getattr(site.node, "_tree", None), site.parents
+    if site.kind != "derived" or site.rule or not isinstance(tree, Call) or tree.function not in ("max", "min"):
+        return False
+    assert site.span
+    above = reachable(lambda own: own.inputs, [parent for term in terms for parent in term.inputs])
+    return (
+        0 < site.span.high - site.span.low < math.inf
+        and all(isinstance(part, Name) for part in tree.arguments)
+        and all(own.kind == "number" and not (own.span or own.counts or own.may_be_plain) for own in terms)
+        and len(terms) > 1
+        and above.isdisjoint(terms)
+    )
+
+
 class Hybrid:
     """The `weighing` sites, the `wanted` ones, and their ancestors, parents first.
 
@@ -105,6 +121,9 @@ class Hybrid:
             self._hand_over(site, trial)
         for term in [site for site in self.sites if site.below and sharing]:
             self._share(term, trial)
+        for site in self.weighing if sharing else ():
+            if site.span and _is_narrow_extreme(site):
+                self._arrange([*self.weighing, Terms([[term] for term in site.parents], site.span).shared()])
 
     def _arrange(self, weighing: Sequence[Site]) -> None:
         self.weighing = weighing

@@ -1,4 +1,4 @@
-"""A finding on a sum that any one of its terms may be the cause of, as heavy tails and poles make it.
+"""A finding that any one of several terms may be the cause of: on a maximum, or on a sum with heavy tails or poles.
 
 A hidden state picks the term that fits the finding, and the others are drawn freely. The picks are weighed by the
 balance heuristic (Veach and Guibas 1995), which bounds the weights as the estimator of Asmussen and Kroese (2006) does.
@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from likeliest.infer.methods.integration.log_tables import log_sum
-from likeliest.infer.methods.integration.sites import IMPOSSIBLE, Site, SiteRule, Values
+from likeliest.infer.methods.integration.sites import IMPOSSIBLE, Site, SiteRule, Values, penalty
 from likeliest.model.arcs import parents_moved_up
 from likeliest.model.bins import Interval
 from likeliest.model.kinds.nodes import Discrete
@@ -24,7 +24,10 @@ OFTEN, VALLEY = 0.05, 2.0
 
 
 class Terms:
-    """Each path leads from a derived site up to one of its terms. The `solvers` stand in for these, to fit `span`."""
+    """Each path leads from a sum up to one of its terms. The `solvers` stand in for these, to fit `span`.
+
+    A path may also be a term alone, which then lies in the span itself.
+    """
 
     def __init__(self, paths: Sequence[Sequence[Site]], span: Interval) -> None:
         self.sites = [path[-1] for path in paths]
@@ -65,8 +68,8 @@ class Terms:
 
     def shared(self) -> Site:
         """Make the terms follow the pick, and return the site that weighs it."""
-        n, top, free = len(self.sites), self.between[-1].node, [replace(site) for site in self.sites]
-        node = Discrete(f"{top.name} by", list(map(str, range(n))), [1 / n] * n)
+        n, free = len(self.sites), [replace(site) for site in self.sites]
+        node = Discrete(f"{self.sites[0].node.name} or another", list(map(str, range(n))), [1 / n] * n)
         pick = Site(node, (), "state", n, np.full((1, n), -math.log(n)))
 
         def fitting(values: Values, count: int) -> Floats:
@@ -84,7 +87,16 @@ class Terms:
                 own.log_density(values[site]) + own.log_slope if own.site.pinned else own.log_likelihood()
                 for site, own in zip(self.sites, laws, strict=True)
             ]
-            return np.asarray(math.log(n) - log_sum(-np.minimum(logs, 1e300), 0))
+            if self.between:
+                return np.asarray(math.log(n) - log_sum(-np.minimum(logs, 1e300), 0))
+            inside = np.array(
+                [
+                    (own.low <= values[site]) & (values[site] <= own.high)
+                    for site, own in zip(self.sites, laws, strict=True)
+                ]
+            )
+            fits = (laws[0].low <= values[fit]) & (values[fit] <= laws[0].high)
+            return np.where(fits, math.log(n) - log_sum(np.where(inside, np.negative(logs), -1e300), 0), penalty(1.0))
 
         fit = Site(node, (), "derived", rule=SiteRule([pick, *free, *self.others], fitting))
 
@@ -93,5 +105,5 @@ class Terms:
 
         for i, site in enumerate(self.sites):
             site.kind, site.rule = "derived", SiteRule([pick, fit, free[i]], partial(following, i))
-        rule = SiteRule([*self.sites, *self.between, *self.others], log_weight)
+        rule = SiteRule([fit, *self.sites, *self.between, *self.others], log_weight)
         return Site(node, (), "derived", span=Interval(-math.inf, math.inf), rule=rule)
