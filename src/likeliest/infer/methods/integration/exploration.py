@@ -13,7 +13,7 @@ from likeliest.infer.methods.integration.margins import SIDES, margins_above
 from likeliest.infer.methods.integration.mixture_fitting import fitted
 from likeliest.infer.methods.integration.mixtures import MixtureProposal
 from likeliest.infer.methods.integration.moves import Moves
-from likeliest.infer.methods.integration.outliers import outliers
+from likeliest.infer.methods.integration.opaque_functions import outliers
 from likeliest.infer.methods.integration.particles import Particles, Space
 from likeliest.infer.methods.integration.sites import IMPOSSIBLE, strictly
 from likeliest.infer.methods.integration.surveys import exp

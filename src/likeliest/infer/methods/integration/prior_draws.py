@@ -14,7 +14,7 @@ from scipy.special import ndtri
 from likeliest.infer.methods.integration.hybrid import Hybrid
 from likeliest.infer.methods.integration.log_tables import log_sum
 from likeliest.infer.methods.integration.margins import margins_above
-from likeliest.infer.methods.integration.outliers import unreadable
+from likeliest.infer.methods.integration.opaque_functions import unreadable
 from likeliest.infer.methods.integration.particles import Particles, Space
 from likeliest.infer.methods.integration.sites import Site, strictly
 from likeliest.infer.methods.integration.surveys import exp
