@@ -96,11 +96,11 @@ def risk_answers(name, seed):
 
     net, findings, questions = risk_model(name)
     began, answers = time.process_time(), []
+    marginals = net.marginals(findings, [question.variable for question in questions], rng=seed, threads=1)
     for question in questions:
-        try:
-            answer, error, result = question.ask(net, findings, rng=seed, threads=1)
-        except lk.Error:
-            continue
+        result = marginals[question.variable]
+        state, error = question.state, result.standard_error
+        answer, error = (result[state], error[state]) if state else (result.mean, error)
         gap = abs(answer - question.right) / np.hypot(error, question.error)
         answers.append(("exact" if result.exact else result.sampling.method, float(gap), error / question.std))
     return time.process_time() - began, (len(questions), answers)
@@ -109,7 +109,6 @@ def risk_answers(name, seed):
 def risk(path, options):
     columns = (
         "questions",
-        "refused",
         "methods",
         "largest gap in standard errors",
         "largest error, % of std",
@@ -119,9 +118,9 @@ def risk(path, options):
     for name in ("project", "operations", "reliability"):
         run = ours(risk_answers, name, options.seed)
         asked, answers = run.answers
-        methods, gaps, errors = zip(*answers, strict=True) if answers else ((), [np.nan], [np.nan])
+        methods, gaps, errors = zip(*answers, strict=True)
         used = ", ".join(sorted(set(methods)))
-        row(name, asked, asked - len(answers), used, max(gaps), 100 * float(max(errors)), run.seconds)
+        row(name, asked, used, max(gaps), 100 * float(max(errors)), run.seconds)
 
 
 def last_of_chain(steps):
