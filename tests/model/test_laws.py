@@ -117,3 +117,11 @@ def test_the_quantiles_of_a_count(law):
 def test_what_is_no_distribution_of_one_number(law):
     with pytest.raises(lk.ModelError, match="'x'"):
         lk.Continuous("x", law)
+
+
+@pytest.mark.parametrize("difference", [-2000, -400, 500, 2000])
+def test_a_far_difference_of_two_counts(difference):
+    lost = np.arange(5000)
+    right = special.logsumexp(stats.poisson(30).logpmf(lost + difference) + stats.poisson(20).logpmf(lost))
+    law = of_distribution(stats.skellam(30, 20))
+    assert law.log_density(np.array([float(difference)])) == approx([right], abs=1e-8)

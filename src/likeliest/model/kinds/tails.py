@@ -24,6 +24,17 @@ def _norminvgauss(x: Any, a: Any, b: Any) -> Any:
     return np.log(a * special.k1e(a * r) / (math.pi * r)) + np.sqrt(a * a - b * b) + b * x - a * r
 
 
+def _skellam(k: Any, gained: Any, lost: Any, shift: Any) -> Any:
+    """Where the Bessel function rounds to 0 its order is large, so Debye's expansion holds."""
+    order, z = abs(k - shift), 2 * np.sqrt(gained * lost)
+    r = np.hypot(order, z)
+    p = (order / r) ** 2
+    series = (3 - 5 * p) / (24 * r) + (81 - 462 * p + 385 * p * p) / (1152 * r * r)
+    debye = r + order * np.log(z / (order + r)) - np.log(math.tau * r) / 2 + np.log1p(series)
+    bessel = np.where((scaled := special.ive(order, z)) > 1e-290, np.log(scaled) + z, debye)
+    return bessel - gained - lost + (k - shift) / 2 * np.log(gained / lost)
+
+
 # The families whose log density SciPy takes from the density.
 FAR_LOG_DENSITIES: dict[str, Callable[..., Any]] = {
     "laplace": lambda x: -abs(x) - math.log(2),
@@ -33,6 +44,7 @@ FAR_LOG_DENSITIES: dict[str, Callable[..., Any]] = {
     "rice": lambda x, b: np.log(x * special.i0e(x * b)) - (x - b) ** 2 / 2,
     "pearson3": _pearson3,
     "norminvgauss": _norminvgauss,
+    "skellam": _skellam,
     "dlaplace": lambda k, a, shift: np.log(np.tanh(a / 2)) - a * abs(k - shift),
     "planck": lambda k, rate, shift: np.log(-np.expm1(-rate)) - rate * (k - shift),
     "logser": lambda k, p, shift: (k - shift) * np.log(p) - np.log(-(k - shift) * np.log1p(-p)),
