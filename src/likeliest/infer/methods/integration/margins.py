@@ -53,11 +53,16 @@ def plain_thresholds(child: Site, parent: Site) -> Iterator[float]:
     return (zero[1] for zero in map(_zero_of, _differences(child)) if zero and zero[0] == parent.node.name)
 
 
+def sites_above(quantities: Sequence[Quantity]) -> list[Site]:
+    """Return the numbers among some quantities and all that they depend on, but for what is observed."""
+    numbers = (own.sites[0] for own in quantities if not own.size)
+    return [site for site in reachable(lambda own: () if own.constant else own.inputs, numbers) if not site.constant]
+
+
 def margins_above(quantities: Sequence[Quantity]) -> list[Margin]:
     """Return the margins in the numbers among some quantities, and in all that they depend on."""
-    numbers = (own.sites[0] for own in quantities if not own.size)
-    sites, margins = reachable(lambda site: () if site.constant else site.inputs, numbers), {}
-    for site in sorted((site for site in sites if not site.constant), key=lambda site: -site.rank):
+    margins = {}
+    for site in sorted(sites_above(quantities), key=lambda site: -site.rank):
         named = {parent.node.name: parent for parent in site.parents}
         for tree in _differences(site):
             node = with_tree(site.node, tree)

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from likeliest.infer.methods.integration.heating import Heated, first_particles, log_start
+from likeliest.infer.methods.integration.margins import sites_above
 from likeliest.infer.methods.integration.moves import Moves
 from likeliest.infer.methods.integration.particles import Particles, Space
 from likeliest.infer.methods.integration.sites import IMPOSSIBLE, Site
 from likeliest.infer.methods.integration.surveys import exp
 from likeliest.infer.methods.integration.tempering import Population, resampled
-from likeliest.model.arcs import reachable
 from likeliest.model.kinds.continuous import Continuous
 from likeliest.model.kinds.formulas import Formula
 from likeliest.model.kinds.responses import Categorical
@@ -26,12 +26,10 @@ FAR = 10.0
 
 def unreadable(space: Space) -> list[Site]:
     """Return the functions of several variables on which a mean may hang."""
-    numbers = (own.sites[0] for own in space.quantities if not own.size)
     return [
         site
-        for site in reachable(lambda site: () if site.constant else site.inputs, numbers)
+        for site in sites_above(space.quantities)
         if isinstance(site.node, Continuous | Formula | Categorical)
-        and not site.constant
         and sum(not parent.constant for parent in site.parents) >= FEWEST_PARENTS
     ]
 
